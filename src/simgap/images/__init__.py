@@ -1,0 +1,1 @@
+"""Arrays of pixels in, arrays or numbers out."""

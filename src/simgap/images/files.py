@@ -1,0 +1,44 @@
+"""Image files to arrays and back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from simgap.errors import InputError
+
+Rgb = NDArray[np.uint8]
+SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+
+
+class BadImage(InputError):
+    """An image file that is missing, empty or cut short."""
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise BadImage(f"the image cannot be read ({error})", "Replace or remove it.", path) from error
+
+
+def read_rgb(path: str | Path) -> Rgb:
+    """The image as it is displayed: upright, 8 bits, three channels."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it.
+            return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def read_size(path: str | Path) -> tuple[int, int]:
+    """The width and height that `read_rgb` would give, from the header alone."""
+    with _opened(path) as image:
+        # A PNG's getexif decodes the pixels, so ask only where the header had EXIF data.
+        turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        return (image.height, image.width) if turned else image.size

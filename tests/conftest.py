@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets. It is not part of the repository."""
+    if "SIMGAP_DATA" not in os.environ:
+        pytest.skip("SIMGAP_DATA is not set")
+    return Path(os.environ["SIMGAP_DATA"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SIMGAP_CACHE", str(tmp_path_factory.mktemp("cache")))
