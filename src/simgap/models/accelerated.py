@@ -1,0 +1,102 @@
+"""A PyTorch network on the CPU through OpenVINO, wherever that is shown to compute the same."""
+
+import io
+import logging
+import warnings
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+import torch
+import xxhash
+
+from simgap.models.devices import float32_inference
+from simgap.models.quiet import turn_off_telemetry
+from simgap.run import digest
+from simgap.run.cache import Cache
+
+logger = logging.getLogger(__name__)
+
+# Left to itself OpenVINO picks bfloat16 where the processor has it, which moves scores by 0.01.
+SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
+# Rounding moves DETR's outputs by about 2e-5 of their spread; a wrong graph moves them by far more.
+TOLERANCE = 2e-4
+
+
+class Accelerated:
+    """Calls a module that takes one image tensor (1, channels, height, width) and returns a tuple of tensors.
+
+    Conversion traces one input, and can bake its size into the graph without any error. So the first input
+    of each size also goes through PyTorch, and a size on which the two differ stays there. The compiled
+    network and these findings are cached under `fingerprint`.
+    """
+
+    def __init__(self, module: torch.nn.Module, fingerprint: str) -> None:
+        turn_off_telemetry()
+        import openvino
+
+        self.module, self.core, self.cache = module, openvino.Core(), Cache("compiled")
+        processor = [
+            self.core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+        ]
+        self.key = digest(fingerprint, processor, SETTINGS)
+        self.compiled: Any = None
+        self.agrees: dict[tuple[int, ...], bool] = {}
+
+    def __call__(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        shape = tuple(pixels.shape)
+        if not self.agrees:
+            self._open(pixels)
+        if shape not in self.agrees:
+            self.agrees[shape] = self.compiled is not None and self._check(pixels)
+        return self._openvino(pixels) if self.agrees[shape] else self._pytorch(pixels)
+
+    def _pytorch(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        with float32_inference():
+            return list(self.module(pixels))
+
+    def _openvino(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        return [torch.from_numpy(output) for output in self.compiled(pixels.numpy()).to_tuple()]
+
+    def _open(self, example: torch.Tensor) -> None:
+        content = self.cache.get_bytes(self.key)
+        if content is None:
+            content = self._convert(example)
+            self.cache.put_bytes(self.key, content)
+        if content:
+            self.compiled = self.core.import_model(content, "CPU", SETTINGS)
+            # Another run may have traced another size, so findings belong to these very bytes.
+            self.key = xxhash.xxh3_128_hexdigest(content)
+
+    def _convert(self, example: torch.Tensor) -> bytes:
+        """The compiled network, or nothing if it does not convert."""
+        import openvino
+
+        try:
+            with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+                graph = openvino.convert_model(
+                    self.module, example_input=example, input=[*example.shape[:2], -1, -1]
+                )
+            return self.core.compile_model(graph, "CPU", SETTINGS).export_model().getvalue()
+        except Exception:  # Tracing runs the model's own code, which can raise anything.
+            logger.info("The network does not convert to OpenVINO, and runs in PyTorch", exc_info=True)
+            return b""
+
+    def _check(self, pixels: torch.Tensor) -> bool:
+        key = digest(self.key, list(pixels.shape), TOLERANCE)
+        finding = self.cache.get_bytes(key)
+        if finding is None:
+            finding = b"same" if self._same(pixels) else b"different"
+            self.cache.put_bytes(key, finding)
+        return finding == b"same"
+
+    def _same(self, pixels: torch.Tensor) -> bool:
+        try:
+            outputs = self._openvino(pixels)
+        except RuntimeError:
+            return False
+        return all(
+            ours.shape == theirs.shape
+            and np.allclose(ours.numpy(), theirs.numpy(), rtol=0, atol=TOLERANCE * float(theirs.std()))
+            for ours, theirs in zip(outputs, self._pytorch(pixels), strict=True)
+        )

@@ -1,0 +1,33 @@
+"""Where PyTorch computes, and at what precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from simgap.errors import InputError
+
+
+def choose_device(device: str) -> torch.device:
+    """The named device. For "auto", the first CUDA device if there is one, and otherwise the CPU."""
+    if device == "auto":
+        return torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+    chosen = torch.device(device)
+    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"PyTorch finds no device {device}", "Use the device auto or cpu.")
+    return chosen
+
+
+@contextmanager
+def float32_inference() -> Iterator[None]:
+    """No gradients, and all 23 bits: by default CUDA convolutions round their inputs to 10."""
+    backends = [torch.backends.cudnn.conv, torch.backends.cuda.matmul]
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        with torch.no_grad():
+            yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision

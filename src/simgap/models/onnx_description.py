@@ -1,0 +1,109 @@
+"""How an ONNX detector is fed and read: from a TOML file beside it, or from Ultralytics' own metadata."""
+
+import ast
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from simgap.errors import InputError
+
+Pixels = Annotated[int, msgspec.Meta(gt=0)]
+Spread = Annotated[float, msgspec.Meta(gt=0)]
+
+EXAMPLE = """
+
+classes = ["car", "truck"]
+
+[input]
+resize = "letterbox"    # or stretch, letterbox-top-left, none
+width = 640
+height = 640
+channels = "rgb"        # or bgr
+layout = "nchw"         # or nhwc
+mean = [0, 0, 0]        # the input is (pixel - mean) / std, for pixels from 0 to 255
+std = [255, 255, 255]
+
+[output]
+layout = "yolov8"       # or yolov5, rows, separate
+boxes = "cxcywh"        # or xyxy, xywh, yxyx
+units = "pixels"        # or fractions
+nms_iou = 0.7"""
+
+
+class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    resize: Literal["stretch", "letterbox", "letterbox-top-left", "none"]
+    channels: Literal["rgb", "bgr"]
+    layout: Literal["nchw", "nhwc"]
+    mean: tuple[float, float, float]
+    std: tuple[Spread, Spread, Spread]
+    width: Pixels | None = None
+    height: Pixels | None = None
+    interpolation: Literal["linear", "antialiased"] = "linear"
+    fill: Annotated[int, msgspec.Meta(ge=0, le=255)] = 114
+    stride: Pixels | None = None
+
+    def __post_init__(self) -> None:
+        if [self.width, self.height].count(None) != (2 if self.resize == "none" else 0):
+            raise ValueError('`width` and `height` go with every `resize` but "none"')
+
+
+class Output(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    layout: Literal["yolov8", "yolov5", "rows", "separate"]
+    boxes: Literal["xyxy", "xywh", "cxcywh", "yxyx"]
+    units: Literal["pixels", "fractions"]
+    nms_iou: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
+    tensors: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.layout.startswith("yolo") and self.nms_iou is None:
+            raise ValueError(f"The layout {self.layout} holds overlapping candidates, so it needs `nms_iou`")
+        if self.layout == "separate" and len(self.tensors or []) != 3:
+            raise ValueError("`tensors` must name three outputs: boxes, scores and class indexes")
+        if self.layout != "separate" and self.tensors is not None and len(self.tensors) != 1:
+            raise ValueError("`tensors` must name one output")
+
+
+class Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    classes: Annotated[list[str], msgspec.Meta(min_length=1)]
+    input: Input
+    output: Output
+
+
+def description_path(model: Path) -> Path:
+    return model.with_name(f"{model.name}.toml")
+
+
+def describe(model: Path, metadata: Mapping[str, str]) -> Description:
+    """The description in the file beside the model, or else the one that its metadata amounts to."""
+    path = description_path(model)
+    if path.exists():
+        try:
+            return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Description)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(str(error), f"A description looks like this:{EXAMPLE}", path) from error
+    try:
+        return _from_ultralytics(metadata)
+    except (KeyError, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(
+            "nothing says how this model is fed and read",
+            f"Describe it in {path.name} beside it, like this:{EXAMPLE}",
+            model,
+        ) from error
+
+
+def _from_ultralytics(metadata: Mapping[str, str]) -> Description:
+    # Its RT-DETR exports carry the same metadata but are fed and read in another way.
+    is_yolo = "RTDETR" not in (metadata.get("head", "") + metadata["description"]).upper().replace("-", "")
+    if metadata["author"] != "Ultralytics" or metadata["task"] != "detect" or not is_yolo:
+        raise ValueError("not a YOLO detector")
+    names, (height, width) = ast.literal_eval(metadata["names"]), ast.literal_eval(metadata["imgsz"])
+    options = ast.literal_eval(metadata.get("args", "{}"))
+    finished = options.get("nms") or metadata.get("end2end") == "True"
+    stride = int(metadata["stride"]) if options.get("dynamic") else None
+    return Description(
+        [names[index] for index in range(len(names))],
+        Input("letterbox", "rgb", "nchw", (0, 0, 0), (255, 255, 255), width, height, stride=stride),
+        Output("rows", "xyxy", "pixels") if finished else Output("yolov8", "cxcywh", "pixels", nms_iou=0.7),
+    )

@@ -1,0 +1,79 @@
+"""Ultralytics weights, run by Ultralytics itself with its default settings."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from PIL import Image
+
+from simgap.errors import InputError, needs_extra
+from simgap.images.files import Rgb
+from simgap.models.detections import Detections, Predict, as_detections
+from simgap.models.detector import Detector
+from simgap.models.quiet import turn_off_telemetry
+from simgap.run import cache_folder, digest, file_digest, versions
+
+LIBRARIES = (
+    "ultralytics",
+    "ultralytics-opencv-headless",
+    "torch",
+    "torchvision",
+    "opencv-python",
+    "opencv-python-headless",
+)
+
+
+def open_ultralytics(path: Path, name: str, device: str) -> Detector:
+    return Detector(
+        name,
+        lambda: digest("ultralytics", file_digest(path), device, versions(*LIBRARIES)),
+        lambda: _load(path, device),
+    )
+
+
+def import_ultralytics() -> Any:
+    """The library, without its side effects on the user's files and on the rest of this process."""
+    turn_off_telemetry()
+    # It writes a settings file, sets OMP_NUM_THREADS=1, logs to stdout, and makes Pillow install
+    # a package on meeting a damaged image.
+    private = {"YOLO_CONFIG_DIR": str(cache_folder()), "YOLO_VERBOSE": "0"}
+    with needs_extra("yolo"):
+        import torch  # noqa: F401  (First, so that it still uses every core.)
+
+        with patch.dict(os.environ, private), patch.object(Image, "open", Image.open):
+            import ultralytics
+    return ultralytics
+
+
+def _load(path: Path, device: str) -> Predict:
+    ultralytics = import_ultralytics()
+    from simgap.models.devices import choose_device, float32_inference
+
+    chosen = choose_device(device)
+    remedy = "Give detection weights saved by the ultralytics package, or wrap the model in a function."
+    try:
+        model = ultralytics.YOLO(path)
+    except Exception as error:  # Unpickling can raise anything.
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"Ultralytics cannot load this ({reason})", remedy, path) from error
+    if model.task not in {"detect", "segment", "pose"}:
+        raise InputError(f"this model's task is {model.task}, which gives no upright boxes", remedy, path)
+    # Its threshold would silently drop NaN scores.
+    if not all(weights.isfinite().all() for weights in model.model.state_dict().values()):
+        raise InputError(
+            "the weights hold NaN or infinity", "Give a checkpoint from before training diverged.", path
+        )
+
+    def predict(images: list[Rgb], floor: float) -> Iterator[Detections]:
+        # One at a time: in a batch of mixed sizes it pads differently, which changes scores.
+        for image in images:
+            bgr = np.ascontiguousarray(image[..., ::-1])
+            with float32_inference():
+                (result,) = model.predict(bgr, conf=floor, device=chosen, verbose=False, save=False)
+            names = [result.names[int(label)] for label in result.boxes.cls.tolist()]
+            yield as_detections((result.boxes.xyxy, result.boxes.conf, names))
+
+    return predict
