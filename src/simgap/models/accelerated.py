@@ -19,8 +19,9 @@ logger = logging.getLogger(__name__)
 
 # Left to itself OpenVINO picks bfloat16 where the processor has it, which moves scores by 0.01.
 SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
-# Rounding moves DETR's outputs by about 2e-5 of their spread; a wrong graph moves them by far more.
-TOLERANCE = 2e-4
+# How far nine outputs in ten, and all of them, may lie from PyTorch's, as a share of their spread.
+# A wrong graph moves most outputs. Rounding moves only a few, where attention is nearly tied.
+TOLERANCES = (1e-4, 1e-2)
 
 
 class Accelerated:
@@ -83,7 +84,7 @@ class Accelerated:
             return b""
 
     def _check(self, pixels: torch.Tensor) -> bool:
-        key = digest(self.key, list(pixels.shape), TOLERANCE)
+        key = digest(self.key, list(pixels.shape), TOLERANCES)
         finding = self.cache.get_bytes(key)
         if finding is None:
             finding = b"same" if self._same(pixels) else b"different"
@@ -95,8 +96,11 @@ class Accelerated:
             outputs = self._openvino(pixels)
         except RuntimeError:
             return False
-        return all(
-            ours.shape == theirs.shape
-            and np.allclose(ours.numpy(), theirs.numpy(), rtol=0, atol=TOLERANCE * float(theirs.std()))
-            for ours, theirs in zip(outputs, self._pytorch(pixels), strict=True)
-        )
+        return all(map(_close, outputs, self._pytorch(pixels)))
+
+
+def _close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
+    if ours.shape != theirs.shape:
+        return False
+    errors = np.quantile((ours - theirs).abs().numpy(), [0.9, 1])
+    return bool((errors <= np.multiply(TOLERANCES, float(theirs.std()))).all())

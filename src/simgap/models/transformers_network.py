@@ -42,8 +42,9 @@ class TransformersNetwork:
                 self.accelerated = Accelerated(self.module, fingerprint)
 
     def __call__(self, images: list[Rgb], floor: float) -> Iterator[Detections]:
-        for image in images:
-            logits, boxes = self._forward(image)
+        # Stage by stage, because PyTorch's threads spin on for a while and take cores from OpenVINO's.
+        outputs = [self._forward(*inputs) for inputs in [self._prepare(image) for image in images]]
+        for image, (logits, boxes) in zip(images, outputs, strict=True):
             # The threshold would silently drop NaN scores. An infinite logit is a class ruled out.
             check_finite(logits.sigmoid().numpy(), "scores")
             (found,) = self.processor.post_process_object_detection(
@@ -52,10 +53,12 @@ class TransformersNetwork:
             names = [self.names[label] for label in found["labels"].tolist()]
             yield as_detections((found["boxes"], found["scores"], names))
 
-    def _forward(self, image: Rgb) -> list[torch.Tensor]:
+    def _prepare(self, image: Rgb) -> tuple[torch.Tensor, torch.Tensor | None]:
         # The processor would guess the channel axis, wrongly for an image one or three pixels high.
         inputs = self.processor(images=[image], input_data_format="channels_last", return_tensors="pt")
-        pixels, mask = inputs["pixel_values"].float(), inputs.get("pixel_mask")
+        return inputs["pixel_values"].float(), inputs.get("pixel_mask")
+
+    def _forward(self, pixels: torch.Tensor, mask: torch.Tensor | None) -> list[torch.Tensor]:
         # The converted network takes no mask, so a processor that pads to a set size stays in PyTorch.
         if self.accelerated and (mask is None or mask.numpy().all()):
             with _silenced():

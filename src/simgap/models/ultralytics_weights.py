@@ -1,6 +1,8 @@
 """Ultralytics weights, run by Ultralytics itself with its default settings."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -55,7 +57,9 @@ def _load(path: Path, device: str) -> Predict:
     chosen = choose_device(device)
     remedy = "Give detection weights saved by the ultralytics package, or wrap the model in a function."
     try:
-        model = ultralytics.YOLO(path)
+        # Under a plain name: given yolov3.pt, it would load or download yolov3u.pt instead.
+        with tempfile.TemporaryDirectory() as folder:
+            model = ultralytics.YOLO(shutil.copyfile(path, Path(folder, "weights.pt")))
     except Exception as error:  # Unpickling can raise anything.
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(f"Ultralytics cannot load this ({reason})", remedy, path) from error

@@ -1,0 +1,49 @@
+import pytest
+
+from simgap.run import cache_folder
+
+torch = pytest.importorskip("torch")
+openvino = pytest.importorskip("openvino")
+
+from simgap.models.accelerated import Accelerated  # noqa: E402
+
+
+class Network(torch.nn.Module):
+    def __init__(self, finish=lambda features: features):
+        super().__init__()
+        torch.manual_seed(0)
+        self.convolution, self.finish = torch.nn.Conv2d(3, 16, 3), finish
+
+    def forward(self, pixels):
+        return (self.finish(self.convolution(pixels)),)
+
+
+def run(network):
+    """Check two sizes against PyTorch, and say which of them OpenVINO took."""
+    accelerated = Accelerated(network.eval(), "fingerprint")
+    for width in [16, 24, 16]:
+        pixels = torch.rand(1, 3, 8, width)
+        torch.testing.assert_close(accelerated(pixels)[0], network(pixels)[0], atol=1e-5, rtol=0)
+    return list(accelerated.agrees.values())
+
+
+def test_a_second_run_converts_compiles_and_checks_nothing(monkeypatch):
+    assert run(Network()) == [True, True]
+    monkeypatch.setattr(Accelerated, "_convert", None)
+    monkeypatch.setattr(Accelerated, "_pytorch", None)
+    assert run(Network()) == [True, True]
+
+
+def test_a_size_baked_into_the_graph_is_noticed():
+    assert run(Network(lambda features: features / int(features.shape[-1]))) == [True, False]
+
+
+def test_a_network_that_does_not_convert_runs_in_pytorch():
+    assert run(Network(torch.digamma)) == [False, False]
+
+
+def test_a_damaged_conversion_is_made_again():
+    run(Network())
+    largest = max(cache_folder().rglob("*/*/*"), key=lambda path: path.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[:-100] + bytes(100))
+    assert run(Network()) == [True, True]
