@@ -104,7 +104,7 @@ def bloom(light: Light, strength: float, threshold: float = 0.7) -> Light:
         return light
     highlights = np.maximum(light - np.float32(threshold), 0)
     halos = [_wide_blur(highlights, share * light.shape[0]) for share in (0.006, 0.02, 0.06)]
-    return light + np.float32(strength / 3) * (halos[0] + halos[1] + halos[2])
+    return light + np.float32(strength) * np.mean(halos, axis=0, dtype=np.float32)
 
 
 def vignette(light: Light, loss: float) -> Light:
@@ -138,7 +138,7 @@ def recolour(light: Light, gains: tuple[float, float, float], saturation: float 
 def tone(light: Light, contrast: float) -> Light:
     if contrast == 1:
         return light
-    return np.float32(MID_GREY) * (np.maximum(light, 0) / np.float32(MID_GREY)) ** np.float32(contrast)
+    return np.asarray(MID_GREY * (np.maximum(light, 0) / MID_GREY) ** contrast, np.float32)
 
 
 def compress(image: Rgb, quality: int) -> Rgb:

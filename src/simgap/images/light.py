@@ -20,7 +20,9 @@ def decode(stored: ArrayLike) -> Light:
 
 LEVELS = decode(np.arange(256))
 _STEPS = 2**16 - 1
-_NEAREST_LEVEL = np.searchsorted(decode(np.arange(255) + 0.5), np.arange(_STEPS + 1) / _STEPS).astype(np.uint8)
+_NEAREST_LEVEL = np.searchsorted(decode(np.arange(255) + 0.5), np.arange(_STEPS + 1) / _STEPS).astype(
+    np.uint8
+)
 
 
 def to_light(image: Rgb) -> Light:

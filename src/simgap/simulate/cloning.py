@@ -1,0 +1,165 @@
+"""A simulated twin of each real frame, from KITTI's 3D boxes and calibration (after Gaidon et al., 2016)."""
+
+import zlib
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from simgap.data.dataset import Dataset
+from simgap.data.reading import read_labels
+from simgap.errors import InputError, some
+from simgap.images.files import read_rgb, read_size
+from simgap.run import digest, file_digest
+from simgap.simulate.bodies import built_in
+from simgap.simulate.exports import Boxes, Entry
+from simgap.simulate.folder import Written, write_frames
+from simgap.simulate.frames import Actor, Frame, Shot, take
+from simgap.simulate.render.camera import Pinhole
+from simgap.simulate.render.mesh import Placed, pose
+from simgap.simulate.render.picture import look, undevelop
+from simgap.simulate.render.vectors import Vector
+from simgap.simulate.scene import CONDITIONS, Condition, find_condition
+from simgap.simulate.street import street
+from simgap.simulate.styles import Kind
+
+BODIES: dict[str, Kind] = {"car": "car", "van": "van", "truck": "truck", "bus": "bus", "tram": "bus"}
+WEATHER = ("day", "day-rain", "fog")  # The others need street lights or speeds, which labels do not give.
+SOLID = ("x", "y", "z", "length", "width", "height", "yaw")
+# From the simulator's right, forward and up to KITTI's right, down and forward.
+TO_KITTI = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
+GREY: Vector = (0.3, 0.3, 0.3)
+DAYLIGHT = 0.8  # The light that a white vehicle sends back by day, averaged over its sides.
+
+
+def clone(
+    real: str | Path | Dataset, out: str | Path, *, condition: str = "day", boxes: Boxes = "visible"
+) -> Written:
+    """Render each labelled frame of `real` again into `out`, under the same sequence and frame ids."""
+    dataset = real if isinstance(real, Dataset) else read_labels(real)
+    twin = _Twin(dataset, find_condition(condition, {name: CONDITIONS[name] for name in WEATHER}))
+    rows = {
+        Entry(frame["sequence"], frame["scene"] if dataset.scenes_stated else "", frame["frame"]): index
+        for index, frame in twin.frames.items()
+    }
+    files = {frame[column] for frame in twin.frames.values() for column in ("image", "calibration")}
+    source = digest(sorted(map(file_digest, files)), twin.vehicles.write_csv())
+    settings: dict[str, object] = {"real frames": source, "condition": twin.condition}
+    written = write_frames(
+        out, list(rows), lambda entry: twin.frame(rows[entry]), list(BODIES), settings, boxes
+    )
+    left_out = Counter(dataset.objects["class"]) - Counter(twin.vehicles["class"])
+    notes = [f"Not cloned: {some((f'{count:,} {kind}' for kind, count in left_out.most_common()), 12)}."]
+    return replace(written, notes=tuple(notes if left_out else ()))
+
+
+def read_projection(path: str | Path) -> NDArray:
+    """P2 of a KITTI calibration file, moved from pixel centres to pixel edges."""
+    for number, line in enumerate(Path(path).read_text(errors="replace").splitlines(), 1):
+        name, *values = line.replace(":", " ").split() or [""]
+        if name == "P2":
+            try:
+                matrix = np.array(values, float).reshape(3, 4)
+            except ValueError:
+                matrix = np.zeros((3, 4))
+            if not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix[:, :3]) < 3:
+                raise InputError(
+                    "P2 is not a camera's projection", "Give its 12 numbers, row by row.", path, number
+                )
+            return np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]) @ matrix
+    raise InputError("there is no P2 line", "Add the left colour camera's projection.", path)
+
+
+class _Twin:
+    def __init__(self, real: Dataset, condition: Condition) -> None:
+        frames, self.condition = real.frames.filter("labelled"), condition
+        if frames.is_empty() or not set(SOLID) <= set(real.boxes.columns):
+            raise InputError(
+                "it has no 3D boxes", "Give a folder in KITTI's object or tracking layout.", real.path
+            )
+        for column, home in (("calibration", "calib"), ("image", "image_2 or image_02")):
+            if len(lacking := frames.filter(pl.col(column).is_null())):
+                names = some(
+                    lacking.select(
+                        pl.concat_str("sequence", "frame", separator=" ").str.strip_chars()
+                    ).to_series(),
+                    3,
+                )
+                raise InputError(
+                    f"frames {names} have no {column}", f"Put it in {home}, beside the labels.", real.path
+                )
+        self.frames = {frame["index"]: frame for frame in frames.iter_rows(named=True)}
+        self.projections = {path: read_projection(path) for path in frames["calibration"].unique()}
+        wanted = real.objects.filter(pl.col("class").is_in(list(BODIES)))
+        self.vehicles = wanted.drop_nulls(SOLID).filter(pl.min_horizontal("length", "width", "height") > 0)
+        if len(wanted) and self.vehicles.is_empty():
+            raise InputError(
+                "its vehicles have no 3D boxes", "Fill in their size, place and rotation.", real.path
+            )
+        # One vehicle keeps one body and one paint, taken from the frame that shows it best.
+        area = (pl.col("right") - pl.col("left")) * (pl.col("bottom") - pl.col("top"))
+        clear = (1 - pl.col("occlusion").fill_null(0.7)) * (1 - pl.col("truncation").fill_null(0.7))
+        rows = self.vehicles.with_row_index("row").with_columns(
+            key=pl.concat_str("sequence", pl.coalesce("track", pl.format("row {}", "row")), separator="/"),
+            view=area.sqrt() * clear**3,
+        )
+        self.best = {row["key"]: row for row in rows.sort("view", "row").iter_rows(named=True)}
+        self.rows = rows.rows_by_key("index", named=True, include_key=True)
+        self.tracked = set(rows.drop_nulls("track")["sequence"])
+        self.paints = cache(self._paints)
+
+    def frame(self, index: int) -> Frame:
+        frame, rows = self.frames[index], self.rows.get(index, [])
+        actors = [self._actor(row, self.paints(self.best[row["key"]]["index"])[row["key"]]) for row in rows]
+        # A drive keeps one street throughout. Unrelated frames get one each.
+        drive = frame["sequence"] in self.tracked
+        sides = (
+            self.vehicles.filter(sequence=frame["sequence"]) if drive else self.vehicles.filter(index=index)
+        )
+        left, right = np.quantile([0, *sides["x"]], [0.03, 0.97] if drive else [0, 1])
+        span = float(np.clip(left - 1, -30, -5)), float(np.clip(right + 1, 3, 30))
+        scenery = street(
+            [actor.placed for actor in actors], span, _seed(frame["sequence" if drive else "frame"])
+        )
+        return take(self._shot(index, actors, scenery), np.random.default_rng(index))
+
+    def _shot(self, index: int, actors: list[Actor], scenery: list[Placed]) -> Shot:
+        frame = self.frames[index]
+        camera = Pinhole(self.projections[frame["calibration"]] @ TO_KITTI, *read_size(frame["image"]))
+        return Shot(camera, actors, scenery, [], self.condition, list(BODIES))
+
+    def _actor(self, row: dict[str, Any], paint: Vector) -> Actor:
+        def size(of: dict[str, Any]) -> NDArray:
+            return np.array([of["length"], of["width"], of["height"]])
+
+        best = self.best[row["key"]]
+        alike = sorted(
+            built_in(BODIES[best["class"]]), key=lambda one: np.abs(np.log(one.mesh.size / size(best))).sum()
+        )
+        body = alike[_seed(row["key"]) % max(1, len(alike) // 4)]
+        matrix = pose((row["x"], row["z"], -row["y"]), -row["yaw"], size(row) / body.mesh.size)
+        return Actor(Placed(body.mesh, matrix, paint), row["class"], row["track"] or "", body.name)
+
+    def _paints(self, index: int) -> dict[str, Vector]:
+        """Each vehicle's median colour in the photo, over the pixels where its twin shows paint."""
+        rows = self.rows[index]
+        shot = self._shot(index, [self._actor(row, GREY) for row in rows], [])
+        world, photo = shot.world(), read_rgb(self.frames[index]["image"])
+        sight = look(world, shot.camera)
+        owners = shot.instances(sight) * np.array([one.painted for one in world.materials])[sight.materials]
+        paints = {}
+        for instance, row in enumerate(rows, 1):
+            pixels = photo[owners == instance]
+            paint = undevelop(np.median(pixels, axis=0)) / DAYLIGHT if len(pixels) else np.array(GREY)
+            red, green, blue = (paint / max(1, paint.max() / 0.85)).tolist()
+            paints[row["key"]] = red, green, blue
+        return paints
+
+
+def _seed(name: str) -> int:
+    return zlib.crc32(name.encode())

@@ -1,0 +1,106 @@
+"""The demo's two data sets: clean frames, and a stand-in for reality made from them."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from simgap.images.effects import Effects
+from simgap.run import cache_folder
+from simgap.simulate.exports import Entry
+from simgap.simulate.folder import fingerprint, read_frame, write_frames
+from simgap.simulate.frames import Frame
+from simgap.simulate.scene import Scene, read_scene
+from simgap.simulate.simulator import KINDS, Simulator
+from simgap.simulate.standin import Labelling, StandIn
+
+MODEL = "facebook/detr-resnet-50"
+CLASSES = {"vehicle": list(KINDS)}
+SIZE = 640, 240  # DETR enlarges a frame to 1333 pixels across, so a low one costs it less.
+
+
+class DemoScene(msgspec.Struct, frozen=True):
+    place: str
+    condition: str
+    frames: int
+    planted: StandIn
+    cause: str | None  # What an explanation of its gap should name: "labels", "appearance", or nothing.
+    summary: str
+
+
+SCENES = {
+    "crossing-day": DemoScene(
+        "crossing",
+        "day",
+        90,
+        StandIn(Effects(noise=0.01, jpeg=92), Labelling(jitter=0.02)),
+        None,
+        "a good camera and careful labels",
+    ),
+    "crossing-night": DemoScene(
+        "crossing",
+        "night",
+        45,
+        StandIn(Effects(blur=1.0, vignette=0.4, exposure=-0.7, noise=0.06, colour=(0.9, 1, 1.15), jpeg=40)),
+        "appearance",
+        "a poor camera",
+    ),
+    "highway-rain": DemoScene(
+        "highway",
+        "day-rain",
+        45,
+        StandIn(labelling=Labelling(smallest=20, most_occluded=0.3, most_truncated=0.3, jitter=0.02)),
+        "labels",
+        "labels that skip small and partly hidden vehicles",
+    ),
+}
+
+
+class DemoData(NamedTuple):
+    real: Path
+    sim: Path
+    about: str
+
+
+def demo_data(folder: str | Path | None = None, scenes: dict[str, DemoScene] = SCENES) -> DemoData:
+    """Write `real` and `sim` into the folder, or by default into the cache, unless they are there."""
+    home = Path(folder) if folder else cache_folder() / "demo" / fingerprint(scenes)[:12]
+    places = {one.place: _busy(read_scene(one.place)) for one in scenes.values()}
+    entries = [
+        Entry(name, name, f"{number:06d}") for name, one in scenes.items() for number in range(one.frames)
+    ]
+    simulator = cache(lambda place: Simulator(places[place]))
+
+    def clean(entry: Entry) -> Frame:
+        return simulator(scenes[entry.scene].place).frame(int(entry.frame), scenes[entry.scene].condition)
+
+    settings: dict[str, object] = {"scenes": scenes, "places": places}
+    sim = write_frames(home / "sim", entries, clean, KINDS, settings)
+    records = {record.entry: (number, record) for number, record in enumerate(sim.records)}
+
+    def stand_in(entry: Entry) -> Frame:
+        number, record = records[entry]
+        return scenes[entry.scene].planted.apply(
+            read_frame(sim.folder, record), np.random.default_rng(number)
+        )
+
+    real = write_frames(home / "real", entries, stand_in, KINDS, settings | {"stand-in": True})
+    return DemoData(real.folder, sim.folder, _about(scenes))
+
+
+def _busy(scene: Scene) -> Scene:
+    """With many vehicles in each frame, fewer frames are needed for a verdict."""
+    camera = replace(scene.camera, width=SIZE[0], height=SIZE[1])
+    return replace(scene, camera=camera, traffic=replace(scene.traffic, count=(8, 16)))
+
+
+def _about(scenes: dict[str, DemoScene]) -> str:
+    introduction = (
+        "This is a demo, and its “real” side is not real. It is a stand-in: the same rendered frames, "
+        "with differences planted in them. The detector, its scores and the verdicts are measured. Planted:"
+    )
+    planted = [f"{name}: {one.summary}. {one.planted.describe()}" for name, one in scenes.items()]
+    return "\n".join([introduction, *planted])

@@ -1,0 +1,55 @@
+"""From a scene to a labelled data set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from simgap.errors import InputError
+from simgap.run import digest, file_digest
+from simgap.simulate.exports import Boxes, Entry
+from simgap.simulate.folder import Written, write_frames
+from simgap.simulate.mesh_files import files_read
+from simgap.simulate.scene import Scene, read_scene
+from simgap.simulate.simulator import Simulator
+
+
+def simulate(
+    scene: str | Path | Scene,
+    out: str | Path,
+    *,
+    frames: int = 100,
+    seed: int = 0,
+    conditions: Sequence[str] = ("day",),
+    video: bool = False,
+    boxes: Boxes = "visible",
+) -> Written:
+    """Render `frames` frames in each condition into `out`, which `simgap.read` can then read.
+
+    `scene` is a TOML file, the name of a built-in scene, or a `Scene`. Frames that `out` holds from an
+    earlier call with the same settings are kept, so a stopped run resumes and a longer one adds to it.
+    """
+    if frames < 1 or not conditions:
+        raise InputError("There is nothing to render", "Ask for at least one frame and one condition.")
+    scene = scene if isinstance(scene, Scene) else read_scene(scene)
+    names = list(dict.fromkeys([conditions] if isinstance(conditions, str) else conditions))
+    for name in names:
+        scene.condition(name)
+    simulator = Simulator(scene, seed=seed, video=video)
+    return write_frames(
+        out,
+        [Entry(name, name, f"{number:06d}") for name in names for number in range(frames)],
+        lambda entry: simulator.frame(int(entry.frame), entry.scene),
+        simulator.kinds,
+        {
+            "scene": scene,
+            "seed": seed,
+            "video": video,
+            "meshes and pictures": _files(scene),
+            "projection": simulator.camera.projection.round(6).tolist(),
+        },
+        boxes,
+    )
+
+
+def _files(scene: Scene) -> str:
+    paths = [path for entry in (*scene.vehicles, *scene.structures) for path in files_read(entry)]
+    return digest([file_digest(path) for path in paths + ([scene.ground.picture] if scene.ground else [])])
