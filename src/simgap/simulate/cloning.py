@@ -94,6 +94,7 @@ class _Twin:
                     f"frames {names} have no {column}", f"Put it in {home}, beside the labels.", real.path
                 )
         self.frames = {frame["index"]: frame for frame in frames.iter_rows(named=True)}
+        self.sizes = {index: read_size(frame["image"]) for index, frame in self.frames.items()}
         self.projections = {path: read_projection(path) for path in frames["calibration"].unique()}
         wanted = real.objects.filter(pl.col("class").is_in(list(BODIES)))
         self.vehicles = wanted.drop_nulls(SOLID).filter(pl.min_horizontal("length", "width", "height") > 0)
@@ -130,7 +131,7 @@ class _Twin:
 
     def _shot(self, index: int, actors: list[Actor], scenery: list[Placed]) -> Shot:
         frame = self.frames[index]
-        camera = Pinhole(self.projections[frame["calibration"]] @ TO_KITTI, *read_size(frame["image"]))
+        camera = Pinhole(self.projections[frame["calibration"]] @ TO_KITTI, *self.sizes[index])
         return Shot(camera, actors, scenery, [], self.condition, list(BODIES))
 
     def _actor(self, row: dict[str, Any], paint: Vector) -> Actor:

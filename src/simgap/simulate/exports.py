@@ -24,7 +24,8 @@ class Entry(msgspec.Struct, frozen=True):
     frame: str
 
     def path(self, part: str) -> str:
-        names = [quote(name, safe="") for name in (self.sequence, self.frame) if name]
+        frame = self.frame.zfill(6) if self.frame.isdigit() else self.frame
+        names = [quote(name, safe="") for name in (self.sequence, frame) if name]
         return "/".join([part, *names]) + (".json" if part == "records" else ".png")
 
 

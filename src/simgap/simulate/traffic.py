@@ -19,7 +19,7 @@ from simgap.simulate.splines import Spline
 from simgap.simulate.styles import PAINTS
 
 Key = TypeVar("Key")
-TRIES = 60
+ATTEMPTS, TRIES = 10, 60  # At filling a frame, and at placing one vehicle.
 SIDE_GAP = 0.2
 PAST_THE_EDGE = 3  # Metres beyond the visible part of a lane in which a vehicle may stand, partly in view.
 
@@ -78,6 +78,16 @@ class Flow:
 
     def scattered(self, frame: int, shutter: float) -> list[Actor]:
         random, (fewest, most) = np.random.default_rng([*self.seed, frame, 1]), self.rules.count
+        for _ in range(ATTEMPTS):
+            if len(trips := self._scatter(random)) >= fewest:
+                return [trip.actor(0, frame * most + index, shutter) for index, trip in enumerate(trips)]
+        raise InputError(
+            f"Only {len(trips)} of at least {fewest} vehicles fit on the lanes in view",
+            "Lower `count` or `gap` under [traffic], or show more road.",
+        )
+
+    def _scatter(self, random: np.random.Generator) -> list[Trip]:
+        fewest, most = self.rules.count
         weights = np.array([len(lane.seen) for lane in self.lanes])
         wanted = [self._vehicle(random) for _ in range(random.integers(fewest, most + 1))]
         trips: list[Trip] = []
@@ -93,12 +103,7 @@ class Flow:
                     trips.append(trip)
                     taken = np.vstack([taken, footprint])
                     break
-        if len(trips) < fewest:
-            raise InputError(
-                f"Only {len(trips)} of at least {fewest} vehicles fit on the lanes in view",
-                "Lower `count` or `gap` under [traffic], or show more road.",
-            )
-        return [trip.actor(0, frame * most + index, shutter) for index, trip in enumerate(trips)]
+        return trips
 
     def driving(self, frame: int, shutter: float) -> list[Actor]:
         time = frame / self.rules.frame_rate

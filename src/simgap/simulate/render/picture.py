@@ -58,7 +58,7 @@ class Backdrop(NamedTuple):
 def backdrop(world: World, camera: Pinhole, samples: int = SAMPLES) -> Backdrop:
     first = _first_pass(world, camera, samples)
     refined = first.copy()
-    _trace(world, camera, samples * _edges(first, look(world, camera)), refined)
+    _trace(world, camera, 2 * samples * _edges(first, look(world, camera)), refined)
     return Backdrop(first, refined)
 
 
@@ -109,7 +109,8 @@ def _brightness(sums: NDArray, *layers: int) -> NDArray:
 
 
 def _edges(sums: NDArray, sight: Sight) -> NDArray:
-    views = _brightness(sums, EXACT), 0.5 * _brightness(sums, ALBEDO), sight.materials.astype(np.float32)
+    """Faint steps in colour count too, because a distant texture would otherwise shimmer."""
+    views = _brightness(sums, EXACT), 2.5 * _brightness(sums, ALBEDO), sight.materials.astype(np.float32)
     return np.any([cv2.morphologyEx(view, cv2.MORPH_GRADIENT, _NEIGHBOURS) > EDGE for view in views], axis=0)
 
 

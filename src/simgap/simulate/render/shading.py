@@ -31,6 +31,7 @@ from simgap.simulate.render.world import (
 EXACT, DIFFUSE, GLOSSY, ALBEDO, NORMAL, COAT, NEARNESS, COUNT = 0, 3, 6, 9, 12, 15, 16, 17
 LAYERS = 18
 
+BRIGHTEST = 3  # A highlight is white well below this, and a brighter one would only sparkle.
 FAINT = 0.02  # A lamp that adds less than this to a pixel has its shadow tested only now and then.
 
 
@@ -117,7 +118,7 @@ def _direct(
         if cosine <= 0 or strength <= 0:
             continue
         matte = scale(colour, cosine / math.pi * diffuse_factor(normal, view, toward, coat[0], coat[1]))
-        glossy = min(highlight(normal, view, toward, coat[0], coat[1]), 12 / strength)
+        glossy = min(highlight(normal, view, toward, coat[0], coat[1]), BRIGHTEST / strength)
         chance = (max(matte[0], matte[1], matte[2]) + glossy) * strength / faint + 1e-12
         credit += min(chance, 1.0)
         if credit < 1:
@@ -178,10 +179,12 @@ def trace(geometry: Any, surfaces: Any, lights: Any, camera: Any, counts: Any, s
             # Neighbours take successive runs of one even sequence, so that their errors cancel when smoothed.
             turn = x & 1 | (y & 1) << 1 | (x & 2) << 1 | (y & 2) << 2 | (x & 4) << 2 | (y & 4) << 3
             count, before = counts[y, x], sums[y, x, COUNT]
+            stride = round(0.382 * count)  # Near the golden section, and coprime, so that each row gets one.
+            while count > 2 and math.gcd(stride, count) > 1:
+                stride += 1
             for sample in range(count):
-                step = sample - (count - 1) / 2  # A lattice that is balanced about the pixel's centre.
-                across, down = 0.5 + step / count, fraction(0.5 + step * 0.6180339887)
-                time = fraction(0.5 + step * 0.4142135624) - 0.5
+                across, down = (sample + 0.5) / count, fraction((sample * stride + stride // 2 + 0.5) / count)
+                time = fraction(0.5 + (sample - (count - 1) / 2) * 0.4142135624) - 0.5
                 direction = through_pixel(camera, x + across, y + down)
                 draw = 64 * before + turn * count + sample + 0.5
                 _sample(geometry, surfaces, lights, sums[y, x], read(camera, 0, 0), direction, time, draw)
