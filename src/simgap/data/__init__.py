@@ -1,0 +1,1 @@
+"""Data sets: reading them, lining up their classes, and pairing their frames."""

@@ -1,0 +1,132 @@
+"""A reader's raw tables to a checked `Dataset`."""
+
+from pathlib import Path
+
+import polars as pl
+
+from simgap.data import ids
+from simgap.data.dataset import (
+    BOXES,
+    CORNERS,
+    DONT_CARE,
+    EXTRA_BOX_COLUMNS,
+    FRAMES,
+    Dataset,
+    conform,
+    name_frames,
+)
+from simgap.data.source import Raw
+from simgap.data.text import refuse, to_numbers
+from simgap.errors import InputError
+
+# Matching takes time in the square of this.
+MOST_BOXES_PER_FRAME = 10_000
+IDS = ["sequence", "frame"]
+KEYS = ["sequence_key", "frame_key"]
+_REGION = r"^(dont[ _-]?care|don't care|ignored?([ _-]?(region|area)s?)?)$"
+
+
+def assemble(raw: Raw, *, name: str, format: str, path: Path) -> Dataset:
+    if raw.frames.is_empty():
+        raise InputError(f"no frames were found (read as {format})", "Check the path and the format.", path)
+    named = with_sequence(raw.frames).with_columns(given_sequence="sequence", given_frame="frame")
+    named = ids.split_folders(named)
+    named = ids.with_keys(ids.split_prefixes(named) if raw.named_by_file else named)
+    frames = _one_row_a_frame(named, path, merge=not raw.named_by_file)
+    places = named.join(frames.select(*KEYS, "index"), on=KEYS).select(
+        "index", sequence="given_sequence", frame="given_frame"
+    )
+    boxes = place(checked_boxes(raw.boxes), places.unique(), path)
+    stated = "scene" in frames.columns and frames["scene"].is_not_null().any()
+    frames = conform(frames, FRAMES).with_columns(
+        pl.col("labelled").fill_null(True),
+        frame=ids.stem(pl.col("frame")),
+        scene=pl.coalesce("scene", "sequence"),
+    )
+    extras = boxes.select(column for column in EXTRA_BOX_COLUMNS if column in boxes.columns)
+    boxes = conform(name_frames(boxes, frames), BOXES).with_columns(
+        pl.col("difficult").fill_null(False),
+        *extras,
+        ignore=pl.col("ignore").fill_null(False) | (pl.col("class") == DONT_CARE),
+    )
+    return Dataset(
+        name=name,
+        frames=_one_spelling(frames, "scene"),
+        boxes=boxes,
+        format=format,
+        path=path,
+        files=tuple(raw.files),
+        numbered_classes=raw.numbered_classes,
+        scenes_stated=stated,
+        notes=tuple(raw.notes),
+    )
+
+
+def with_sequence(table: pl.DataFrame) -> pl.DataFrame:
+    sequence = pl.col("sequence").cast(pl.String).fill_null("") if "sequence" in table.columns else pl.lit("")
+    return table.with_columns(pl.col("frame").cast(pl.String), sequence=sequence)
+
+
+def _one_spelling(frames: pl.DataFrame, column: str) -> pl.DataFrame:
+    return frames.with_columns(pl.col(column).first().over(ids.group_key(pl.col(column))))
+
+
+def _one_row_a_frame(named: pl.DataFrame, path: Path, *, merge: bool) -> pl.DataFrame:
+    """A table may spell one frame in two ways. Two files with one stem, or two scenes for a frame, are errors."""
+    frames = named
+    twice = named.filter(pl.struct(KEYS).is_duplicated()).with_columns(file=pl.lit(str(path)))
+    if len(twice):
+        if not merge:
+            raise InputError(f"two frames are called {twice['frame'][0]}", "Rename or remove one.", path)
+        for column in {"scene", "image"} & set(named.columns):
+            refuse(
+                twice,
+                pl.col(column).drop_nulls().n_unique().over(KEYS) > 1,
+                f"there is more than one {column}",
+                "Add a sequence column to tell these frames apart.",
+            )
+        frames = named.group_by(KEYS, maintain_order=True).agg(pl.all().drop_nulls().first())
+    order = [ids.natural(pl.col(key)) for key in KEYS]
+    return _one_spelling(frames, "sequence").sort(*order, *KEYS).with_row_index()
+
+
+def checked_boxes(boxes: pl.DataFrame) -> pl.DataFrame:
+    """Corners as numbers that make a box, and class names in one spelling."""
+    boxes = to_numbers(with_sequence(boxes), [*CORNERS, "score"])
+    refuse(
+        boxes,
+        pl.any_horizontal(pl.col(CORNERS).is_null()),
+        "a corner of the box is missing",
+        "Give all four.",
+    )
+    refuse(
+        boxes,
+        (pl.col("right") < pl.col("left")) | (pl.col("bottom") < pl.col("top")),
+        "the box ({left:g}, {top:g}, {right:g}, {bottom:g}) ends before it starts",
+        "Give corners as left, top, right, bottom, not a width and a height.",
+    )
+    names = boxes["class"].cast(pl.String).fill_null("")
+    given = names.unique()
+    spelled = given.str.strip_chars().str.to_lowercase().str.replace(_REGION, DONT_CARE)
+    boxes = boxes.with_columns(
+        (names if given.equals(spelled) else names.replace(given, spelled)).alias("class")
+    )
+    nameless = pl.col("class") == ""
+    if "ignore" in boxes.columns:
+        region = nameless & pl.col("ignore")
+        boxes = boxes.with_columns(pl.when(region).then(pl.lit(DONT_CARE)).otherwise("class").alias("class"))
+    refuse(boxes, nameless, "a box has no class", "Name its class.")
+    return boxes
+
+
+def place(boxes: pl.DataFrame, places: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Give each box its frame's `index`, in frame order. Boxes of frames that `places` lacks are dropped."""
+    boxes = boxes.join(places, on=IDS, maintain_order="left")
+    if not boxes["index"].is_sorted():
+        boxes = boxes.sort("index", maintain_order=True)
+    if len(boxes) > MOST_BOXES_PER_FRAME:
+        crowded = boxes.filter(pl.col("index") == pl.col("index").shift(MOST_BOXES_PER_FRAME))
+        if len(crowded):
+            problem = f"frame {crowded['frame'][0]} has more than {MOST_BOXES_PER_FRAME:,} boxes"
+            raise InputError(problem, "Check the frame column, or keep the best-scored boxes.", path)
+    return boxes

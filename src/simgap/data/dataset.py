@@ -1,0 +1,85 @@
+"""The one data type: a few tables, which point at their images."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+CORNERS = ("left", "top", "right", "bottom")
+# Formats that grade occlusion or truncation give the middle of each grade, so that all are shares.
+GRADES = {0: 0.0, 1: 0.3, 2: 0.7}
+# The class of an ignore region that holds for every class.
+DONT_CARE = "dontcare"
+
+FRAMES = pl.Schema(
+    {
+        "index": pl.UInt32(),
+        "sequence": pl.String(),
+        "frame": pl.String(),
+        "scene": pl.String(),
+        "labelled": pl.Boolean(),
+        "image": pl.String(),
+        "width": pl.Int32(),
+        "height": pl.Int32(),
+        "calibration": pl.String(),
+        "image_id": pl.String(),
+    }
+)
+_BOX = {
+    "index": pl.UInt32(),
+    "sequence": pl.String(),
+    "frame": pl.String(),
+    "class": pl.String(),
+} | dict.fromkeys(CORNERS, pl.Float64())
+BOXES = pl.Schema(
+    _BOX
+    | {"ignore": pl.Boolean(), "difficult": pl.Boolean(), "track": pl.String()}
+    | dict.fromkeys(("occlusion", "truncation", "distance"), pl.Float64())
+)
+# Kept only where the format has them.
+EXTRA_BOX_COLUMNS = ("score", "x", "y", "z", "length", "height", "width", "yaw")
+PREDICTIONS = pl.Schema({"model": pl.String()} | _BOX | {"score": pl.Float64()})
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """Frames in time order, their labelled boxes, and what models predicted on them.
+
+    `index` is a frame's row in `frames`; `boxes` and `predictions` refer to it. Corners are in pixels and
+    class names in lower case. A frame with `labelled` false says nothing about what is in it.
+    """
+
+    name: str
+    frames: pl.DataFrame
+    boxes: pl.DataFrame
+    predictions: pl.DataFrame = field(default_factory=PREDICTIONS.to_frame)
+    # A model that found nothing has no rows in `predictions`, so the names stand apart.
+    models: tuple[str, ...] = ()
+    format: str = "table"
+    path: Path | None = None
+    files: tuple[Path, ...] = ()
+    numbered_classes: dict[int, str] = field(default_factory=dict)
+    # False where each sequence stands in as its own scene.
+    scenes_stated: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def objects(self) -> pl.DataFrame:
+        """The labelled boxes that are not ignore regions."""
+        return self.boxes.filter(~pl.col("ignore"))
+
+    def __repr__(self) -> str:
+        return (
+            f"Dataset({self.name!r}, {self.format}, {len(self.frames):,} frames, "
+            f"{len(self.boxes):,} boxes, {len(self.predictions):,} predictions)"
+        )
+
+
+def conform(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The schema's columns in its order and types, null where the table lacks one."""
+    missing = [pl.lit(None).alias(name) for name in schema if name not in table.columns]
+    return table.with_columns(missing).select(pl.col(name).cast(kind) for name, kind in schema.items())
+
+
+def name_frames(boxes: pl.DataFrame, frames: pl.DataFrame) -> pl.DataFrame:
+    return boxes.with_columns(frames.select("sequence", "frame")[boxes["index"]])

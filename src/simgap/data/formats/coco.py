@@ -1,0 +1,143 @@
+"""COCO labels, and COCO results with or without their own list of images."""
+
+import codecs
+import re
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from simgap.data.source import Raw, Source, only
+from simgap.data.text import head, read_bytes, reading, refuse
+from simgap.errors import InputError
+
+
+class _Box(msgspec.Struct, gc=False):
+    image_id: int | str
+    category_id: int
+    bbox: tuple[float, float, float, float]
+    iscrowd: bool | int | None = None
+    score: float | None = None
+    track_id: int | str | None = None
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: int | str
+    file_name: str | None = None
+    width: float | None = None
+    height: float | None = None
+
+
+class _Category(msgspec.Struct):
+    id: int
+    name: str
+
+
+class _Labels(msgspec.Struct):
+    images: list[_Image]
+    annotations: list[_Box] | None = None
+    categories: list[_Category] = []
+
+
+def _files(source: Source) -> list[Path]:
+    if source.path.is_file():
+        return source.files(".json")
+    key = "images|annotations|categories|licenses" if source.labels is None else "image_id|annotations"
+    return [path for path in source.files(".json") if re.search(rf'"({key})"\s*:\s*[\[\d"]', head(path))]
+
+
+def recognise(source: Source) -> bool:
+    return bool(_files(source))
+
+
+def _decode(path: Path) -> _Labels | list[_Box]:
+    content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    try:
+        with reading(path):
+            return msgspec.json.decode(content, type=_Labels | list[_Box], strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"this is not COCO as expected ({error})", "Mend that entry.", path) from error
+    except msgspec.DecodeError as error:
+        at = re.search(r"byte (\d+)", str(error))
+        line = content.count(b"\n", 0, int(at[1]) if at else None) + 1
+        raise InputError(f"the JSON is broken ({error})", "Export it again, as UTF-8.", path, line) from error
+
+
+def _texts(values: list[int | str] | list[int | str | None]) -> pl.Series:
+    # Ids are of any size or kind, and converting a million one by one is slow, so convert each once.
+    text = {value: None if value is None else str(value) for value in set(values)}
+    return pl.Series([text[value] for value in values], dtype=pl.String)
+
+
+def _table(boxes: list[_Box], path: Path) -> pl.DataFrame:
+    columns = {
+        name: pl.Series([box.bbox[at] for box in boxes], dtype=pl.Float64)
+        for at, name in enumerate(("left", "top", "right", "bottom"))
+    }
+    table = pl.DataFrame(columns).with_columns(
+        pl.col("right") + pl.col("left"),
+        pl.col("bottom") + pl.col("top"),
+        image_id=_texts([box.image_id for box in boxes]),
+        category=pl.Series([box.category_id for box in boxes], dtype=pl.Int64),
+        ignore=pl.Series([bool(box.iscrowd) for box in boxes], dtype=pl.Boolean),
+        score=pl.Series([box.score for box in boxes], dtype=pl.Float64),
+        track=_texts([box.track_id for box in boxes]),
+        file=pl.lit(str(path)),
+    )
+    return table.drop("score") if table["score"].is_null().all() else table
+
+
+def _named(boxes: pl.DataFrame, names: dict[int, str]) -> pl.DataFrame:
+    number = pl.col("category")
+    return boxes.with_columns(
+        number.replace_strict(names, default=number, return_dtype=pl.String).alias("class")
+    )
+
+
+def _results(source: Source, boxes: pl.DataFrame, path: Path) -> Raw:
+    """A bare list, whose ids are those of the labels."""
+    if source.labels is None:
+        raise InputError("this is a list of COCO results, not labels", "Pass it as predictions.", path)
+    known = source.labels.frames.select("image_id", "sequence", "frame").drop_nulls("image_id")
+    boxes = boxes.join(known, on="image_id", how="left", maintain_order="left")
+    # An unknown id must not fall on a frame whose file happens to have that number as its name.
+    unknown = "image_id " + pl.col("image_id") if len(known) else pl.col("image_id")
+    boxes = boxes.with_columns(frame=pl.coalesce("frame", unknown))
+    return Raw(pl.DataFrame(), _named(boxes, source.labels.numbered_classes), [path])
+
+
+def read(source: Source) -> Raw:
+    path = only(_files(source), "COCO file", source)
+    content = _decode(path)
+    if isinstance(content, list):
+        return _results(source, _table(content, path), path)
+    names = [image.file_name or str(image.id) for image in content.images]
+    frames = pl.DataFrame(
+        {
+            "image_id": _texts([image.id for image in content.images]),
+            "frame": pl.Series(names, dtype=pl.String),
+            "image": pl.Series(
+                [source.image(name) if source.images else None for name in names], dtype=pl.String
+            ),
+            "width": pl.Series([image.width for image in content.images], dtype=pl.Float64),
+            "height": pl.Series([image.height for image in content.images], dtype=pl.Float64),
+        }
+    ).with_columns(labelled=content.annotations is not None, file=pl.lit(str(path)))
+    refuse(
+        frames,
+        pl.col("image_id").is_duplicated(),
+        "the image id {image_id} is used twice",
+        "Renumber the images.",
+    )
+    classes = {category.id: category.name for category in content.categories}
+    boxes = _table(content.annotations or [], path)
+    boxes = boxes.join(frames.select("image_id", "frame"), on="image_id", how="left", maintain_order="left")
+    refuse(
+        boxes,
+        pl.col("frame").is_null(),
+        "an annotation is for the unlisted image {image_id}",
+        "Add it to images.",
+    )
+    if not classes and source.labels is not None:
+        classes = source.labels.numbered_classes
+    return Raw(frames, _named(boxes, classes), [path], classes, named_by_file=True)

@@ -1,0 +1,36 @@
+"""A bare folder of images, as unlabelled frames."""
+
+from pathlib import Path
+
+import polars as pl
+
+from simgap.data.dataset import CORNERS
+from simgap.data.source import Raw, Source
+from simgap.data.text import text_table
+from simgap.images.files import SUFFIXES
+
+
+def recognise(source: Source) -> bool:
+    # Beside a file that may hold labels, reading the frames as unlabelled would be a guess.
+    others = source.files(".csv", ".json", ".parquet", ".tsv", ".txt", ".xml")
+    prose = all(path.stem.lower().startswith(("readme", "licen")) for path in others)
+    return prose and source.path.is_dir() and bool(source.files(*SUFFIXES))
+
+
+def label_files(source: Source, paths: list[Path]) -> pl.DataFrame:
+    """Frames for formats with one label file each. Images beside theirs without one are unlabelled."""
+    found = {path: source.image(path) for path in paths}
+    used = {Path(image) for image in found.values() if image}
+    # Named after its label file, as the labelled frames are, so that both fall in one sequence.
+    label_folder = {Path(image).parent: path.parent for path, image in found.items() if image}
+    rest = [image for image in source.images if image.parent in label_folder and image not in used]
+    rows = [(str(path), str(path.with_suffix(".png")), image, True) for path, image in found.items()]
+    rows += [(None, str(label_folder[image.parent] / image.name), str(image), False) for image in rest]
+    schema = {"file": pl.String, "frame": pl.String, "image": pl.String, "labelled": pl.Boolean}
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def read(source: Source) -> Raw:
+    paths = pl.Series([str(path) for path in source.images], dtype=pl.String)
+    frames = pl.DataFrame({"frame": paths, "image": paths}).with_columns(labelled=False)
+    return Raw(frames, text_table([], ["frame", "class", *CORNERS]), [], named_by_file=True)

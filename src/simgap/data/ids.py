@@ -1,0 +1,55 @@
+"""How the names of frames, sequences and scenes are matched and ordered."""
+
+import os
+
+import polars as pl
+
+from simgap.images.files import SUFFIXES
+
+_SUFFIX = rf"(?i)\.({'|'.join(suffix[1:] for suffix in sorted(SUFFIXES))})$"
+
+
+def stem(name: pl.Expr) -> pl.Expr:
+    """Only an image suffix goes: `frame_1.png` is `frame_1`, and `1699.25` stays whole."""
+    return name.str.replace(_SUFFIX, "")
+
+
+def frame_key(name: pl.Expr) -> pl.Expr:
+    """Equal for `7`, `7.0`, `000007` and `000007.png`."""
+    return stem(name).str.replace(r"^0*(\d+)(?:\.0)?$", "${1}")
+
+
+def group_key(name: pl.Expr) -> pl.Expr:
+    """For sequences and scenes: equal for KITTI's `0001` and Virtual KITTI's `Scene01`."""
+    return name.str.to_lowercase().str.replace(r"^(?:scene)?0*(\d+)(?:\.0)?$", "${1}")
+
+
+def natural(name: pl.Expr) -> pl.Expr:
+    """A sort key that puts `frame2` before `frame10`."""
+    return name.str.replace_all(r"\d+", "0" * 24 + "${0}").str.replace_all(r"0*(\d{24})", "${1}")
+
+
+def with_keys(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        sequence_key=group_key(pl.col("sequence")), frame_key=frame_key(pl.col("frame"))
+    )
+
+
+def split_folders(table: pl.DataFrame) -> pl.DataFrame:
+    """Where no sequence is given, the folders in the frames' names stand for it."""
+    name = pl.col("frame").str.replace_all("\\", "/", literal=True)
+    if (table["sequence"] != "").any() or not table["frame"].str.contains(r"[/\\]").any():
+        return table
+    table = table.with_columns(
+        sequence=name.str.extract(r"^(.*/)").fill_null(""), frame=name.str.extract(r"([^/]*)$")
+    )
+    shared = "".join(os.path.commonprefix(table["sequence"].unique().to_list()).rpartition("/")[:2])  # noqa: RUF071
+    return table.with_columns(pl.col("sequence").str.strip_prefix(shared).str.strip_suffix("/"))
+
+
+def split_prefixes(frames: pl.DataFrame) -> pl.DataFrame:
+    """Names such as `Town01_001020` and `Town05_000300` come from two recordings."""
+    prefix = frames.select(stem(pl.col("frame")).str.extract(r"^(.+)[_-]\d+$")).to_series()
+    if (frames["sequence"] != "").any() or prefix.has_nulls() or not 1 < prefix.n_unique() <= len(frames) / 8:
+        return frames
+    return frames.with_columns(sequence=prefix)

@@ -1,0 +1,94 @@
+"""From a path to a `Dataset`, and prediction files onto it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from simgap.data import formats, ids
+from simgap.data.assemble import IDS, KEYS, assemble, checked_boxes, place
+from simgap.data.dataset import PREDICTIONS, Dataset, conform, name_frames
+from simgap.data.source import Source
+from simgap.data.text import refuse
+from simgap.errors import InputError, some
+
+
+def _existing(path: str | Path) -> Path:
+    found = Path(path).expanduser().absolute()
+    if not found.exists():
+        raise InputError("there is no such file or folder", "Check the path.", path)
+    return found.resolve() if ".." in found.parts else found
+
+
+def read_labels(
+    path: str | Path,
+    *,
+    format: str | None = None,
+    variation: str | None = None,
+    images: str | Path | None = None,
+) -> Dataset:
+    source = Source(_existing(path), variation, _existing(images) if images else None)
+    format = formats.choose(source, format)
+    name = source.path.name if source.path.is_dir() else source.path.stem
+    return assemble(formats.FORMATS[format].read(source), name=name, format=format, path=source.path)
+
+
+def add_prediction_file(dataset: Dataset, model: str, path: str | Path) -> Dataset:
+    source = Source(_existing(path), labels=dataset)
+    raw = formats.FORMATS[formats.choose(source, None)].read(source)
+    boxes = checked_boxes(raw.boxes)
+    if "score" not in boxes.columns:
+        boxes = boxes.with_columns(score=pl.lit(None, pl.Float64))
+    refuse(boxes, pl.col("score").is_null(), "a prediction has no score", "Give each a score from 0 to 1.")
+    refuse(boxes, ~pl.col("score").is_between(0, 1), "the score is {score:g}", "Scale the scores to 0..1.")
+    places, notes = _find_frames(boxes.select(IDS).unique(maintain_order=True), dataset, source.path)
+    placed = place(boxes, places, source.path)
+    if lost := len(boxes) - len(placed):
+        notes.append(f"{lost:,} predictions in {source.path.name} are for unknown frames and were left out.")
+    dataset = replace(dataset, files=(*dataset.files, *raw.files), notes=(*dataset.notes, *raw.notes, *notes))
+    return add_predictions(dataset, model, placed)
+
+
+def add_predictions(dataset: Dataset, model: str, boxes: pl.DataFrame) -> Dataset:
+    if model in dataset.models:
+        raise InputError(
+            f"{dataset.name} has two sets of predictions called {model}", "Name each as MODEL=PATH."
+        )
+    boxes = conform(name_frames(boxes, dataset.frames).with_columns(model=pl.lit(model)), PREDICTIONS)
+    return replace(
+        dataset, predictions=pl.concat([dataset.predictions, boxes]), models=(*dataset.models, model)
+    )
+
+
+def _find_frames(named: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.DataFrame, list[str]]:
+    """The `index` of each frame that the predictions name."""
+    known = ids.with_keys(dataset.frames).select(*KEYS, "index")
+    wanted = ids.with_keys(ids.split_folders(named)).select(*KEYS, *named)
+    on, notes = KEYS, []
+    if (known["sequence_key"] == "").all() or (wanted["sequence_key"] == "").all():
+        on = ["frame_key"]
+        if known["frame_key"].is_duplicated().any() or wanted.unique(KEYS)["frame_key"].is_duplicated().any():
+            problem = "frame names repeat across sequences, and only one side names its sequences"
+            if len(named):
+                raise InputError(problem, "Give labels and predictions a sequence column.", path)
+    else:
+        silent = dataset.frames.filter(~known["sequence_key"].is_in(wanted["sequence_key"].implode()))
+        if len(silent):
+            names = some(silent["sequence"].unique(maintain_order=True))
+            notes.append(f"{path.name} has no predictions at all for {names}; they count as no detections.")
+        else:  # The file covers more drives than the labels do, which is no sign of wrong names.
+            wanted = wanted.join(known, on="sequence_key", how="semi")
+    found = wanted.join(known, on=on)
+    if len(found) < len(wanted) / 2:
+        unknown = wanted.join(known, on=on, how="anti", maintain_order="left")
+        raise InputError(
+            f"{len(unknown):,} of its {len(wanted):,} frames are not in {dataset.name}: it names "
+            f"{_examples(unknown)}, while the labels name {_examples(dataset.frames)}",
+            "Check that it is for this data set, and name the frames as the labels do.",
+            path,
+        )
+    return found.select(*IDS, "index"), notes
+
+
+def _examples(frames: pl.DataFrame) -> str:
+    return some((f"{sequence}/{frame}".lstrip("/") for sequence, frame in frames.select(IDS).iter_rows()), 2)

@@ -1,0 +1,136 @@
+"""What a format's reader is given, and what it gives back."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from simgap.data.dataset import Dataset
+from simgap.errors import InputError, some
+from simgap.images.files import SUFFIXES
+
+_LABEL_FOLDER = re.compile(r"(?i)labels?(_\d+)?|annotations?")
+_IMAGE_FOLDER = re.compile(r"(?i)(jpeg)?images?(_\d+)?|imgs?|rgb|(train|val|valid|test)\d*")
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Tables as a file has them. Both name frames by `frame` and, if there is one, `sequence`.
+
+    Boxes also carry `file` and, where it has a meaning, `line`, so that a message can point at a row.
+    """
+
+    frames: pl.DataFrame
+    boxes: pl.DataFrame
+    files: list[Path]
+    numbered_classes: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # Frame names are file names, whose prefixes may tell recordings apart.
+    named_by_file: bool = False
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below the folder, without hidden ones. Links are followed, each folder once."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        seen.add(here.resolve())
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX")) and (here / name).resolve() not in seen
+        )
+        yield from (here / name for name in sorted(names) if not name.startswith("."))
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a folder to read."""
+
+    path: Path
+    variation: str | None = None
+    image_folder: Path | None = None
+    # Set when reading predictions: the data set that they are for.
+    labels: Dataset | None = None
+    skipped_folders: tuple[str, ...] = ()
+
+    @cached_property
+    def _by_suffix(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in walk(self.path) if self.path.is_dir() else [self.path]:
+            found[path.suffix.lower()].append(path)
+        return found
+
+    def files(self, *suffixes: str) -> list[Path]:
+        return [path for suffix in suffixes for path in self._by_suffix.get(suffix, [])]
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
+    @cached_property
+    def images(self) -> list[Path]:
+        """Those in the folder; failing that, those where data sets usually keep them beside their labels."""
+        if self.labels is not None:
+            return []
+        if self.image_folder:
+            found = list(walk(self.image_folder))
+        else:
+            found = self.files(*sorted(SUFFIXES)) or self._nearby()
+        skipped = set(self.skipped_folders)
+        return [
+            path for path in found if path.suffix.lower() in SUFFIXES and skipped.isdisjoint(path.parts[-3:])
+        ]
+
+    def _nearby(self) -> list[Path]:
+        home = self.folder.parent if _LABEL_FOLDER.fullmatch(self.folder.name) else self.folder
+        found: list[Path] = []
+        for entry in sorted(home.iterdir()):
+            if _IMAGE_FOLDER.fullmatch(entry.name):
+                found += walk(entry)
+            elif entry.suffix.lower() in SUFFIXES and not entry.name.startswith("."):
+                found.append(entry)
+        # For `labels/val`, they are in `images/val`.
+        return found or [path for above in self.folder.parents[1:2] for path in walk(above / "images")]
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in self.images:
+            found[_stem_key(path)].append(path)
+        return found
+
+    def image(self, name: str | Path) -> str | None:
+        """The image that a label names, or that a label file stands for, whatever its suffix."""
+        named = name if isinstance(name, Path) else PurePosixPath(name.replace("\\", "/"))
+        if isinstance(name, Path) or named.suffix.lower() not in SUFFIXES:
+            named = named.parent / f"{named.stem if isinstance(name, Path) else named.name}.*"
+        found = self._by_stem.get(_stem_key(named), [])
+        if len(found) > 1:
+            likeness = [
+                (len(set(path.parent.parts) & set(named.parts)), path.name == named.name) for path in found
+            ]
+            found = [path for path, like in zip(found, likeness, strict=True) if like == max(likeness)]
+        if len(found) > 1:
+            raise InputError(
+                f"{name} could mean any of {some(found)}", "Keep one of these images.", self.path
+            )
+        return str(found[0]) if found else None
+
+
+def _stem_key(path: Path | PurePosixPath) -> str:
+    return (path.stem.lstrip("0") or "0") if path.stem.isdigit() else path.stem
+
+
+def only(files: list[Path], what: str, source: Source) -> Path:
+    if len(files) == 1:
+        return files[0]
+    if not files:
+        raise InputError(f"there is no {what} here", "Check the path and the format.", source.path)
+    names = some(path.relative_to(source.folder) for path in files)
+    raise InputError(f"there is more than one {what} here ({names})", "Name the one to read.", source.path)

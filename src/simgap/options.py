@@ -1,0 +1,99 @@
+"""Every option of `compare`, once. The command line, the API and the study file all use these."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from simgap.errors import InputError
+
+Metric = Literal["ap", "map", "precision", "recall", "f1", "frame-ap", "frame-precision"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How both domains are scored and judged.
+
+    Parameters
+    ----------
+    metric
+        What the verdict is about.
+    margin
+        The largest gap that you can accept, in the metric's units.
+    iou
+        The overlap from which a prediction matches a label.
+    confidence
+        Predictions with a lower score are left out.
+    min_size
+        Boxes narrower or lower than this many pixels do not count, in either domain.
+    ignore_regions
+        Whether predictions inside DontCare and crowd regions are passed over.
+    paired
+        Whether frames with equal names are twins. By default the labels decide.
+    real_labels
+        Score paired simulated frames against the labels of their real twins.
+    skip_bad_images
+        Leave out frames whose image is missing or unreadable, and their twins.
+    device
+        Where models run: auto, cpu or cuda.
+    pictures
+        Whether the report shows frames. Turn it off for restricted footage.
+    require
+        Exit with 1 unless every scene has this verdict.
+    about
+        Text for the top of the report, such as the intended use.
+    """
+
+    metric: Metric = "ap"
+    margin: float = 0.05
+    iou: float = 0.5
+    confidence: float = 0.1
+    min_size: float = 0
+    ignore_regions: bool = True
+    paired: bool | None = None
+    real_labels: bool = False
+    skip_bad_images: bool = False
+    device: str = "auto"
+    pictures: bool = True
+    require: Literal["equivalent"] | None = None
+    about: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, fits, wanted in (
+            ("margin", 0 < self.margin < 1, "above 0 and below 1, such as 0.05"),
+            ("iou", 0 < self.iou <= 1, "above 0 and at most 1"),
+            ("confidence", 0 <= self.confidence <= 1, "from 0 to 1"),
+            ("min_size", 0 <= self.min_size < math.inf, "of 0 or more pixels"),
+        ):
+            if not fits:
+                raise InputError(f"{name} is {getattr(self, name)}", f"Give a value {wanted}.")
+
+
+Classes = Mapping[str, Iterable[str] | str] | Iterable[str] | str
+
+
+def parse_classes(classes: Classes) -> dict[str, list[str]]:
+    """Each class to score with the names that it gathers, from a mapping or `vehicle=car,van` texts."""
+    pairs: list[tuple[str, Iterable[str] | str]] = []
+    if isinstance(classes, Mapping):
+        pairs = list(classes.items())
+    else:
+        for text in [classes] if isinstance(classes, str) else classes:
+            name, equals, members = text.partition("=")
+            if "=" in members:
+                raise InputError(f"{text!r} names two classes", "Repeat --classes for each.")
+            pairs += [(name, members)] if equals else [(single, ()) for single in name.split(",")]
+    parsed: dict[str, list[str]] = {}
+    owners: dict[str, str] = {}
+    for given, gathered in pairs:
+        name = given.strip().lower()
+        if not name:
+            raise InputError("a class has no name", "Write it as --classes 'vehicle=car,van'.")
+        listed = re.split("[,;]", gathered) if isinstance(gathered, str) else gathered
+        for member in filter(None, (name, *(str(member).strip().lower() for member in listed))):
+            if member not in owners:
+                parsed.setdefault(name, []).append(member)
+            if owners.setdefault(member, name) != name:
+                raise InputError(f"{member} is in both {owners[member]} and {name}", "Keep it in one class.")
+    return parsed
