@@ -74,6 +74,7 @@ def _sky(sky):
     x, y, z = np.sin(around) * np.sin(down), np.cos(around) * np.sin(down), np.cos(down)
     column, row = ((len(sky) - 1) / 2 * (1 + axis / (1 + np.abs(z))) for axis in (x, y))
     picture = cv2.remap(sky, column.astype(np.float32), row.astype(np.float32), cv2.INTER_LINEAR)
+    picture[z < -0.01] = 0  # The ground hides this half, and Mitsuba should waste no samples on it.
     return {"type": "envmap", "bitmap": mi.Bitmap(picture), "to_world": Transform().rotate([1, 0, 0], 90)}
 
 

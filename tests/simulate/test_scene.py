@@ -1,8 +1,11 @@
 import re
 
+import msgspec
 import numpy as np
 import pytest
 import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from simgap.errors import InputError
@@ -11,7 +14,7 @@ from simgap.simulate import Simulator, read_scene, simulate
 from simgap.simulate.frames import BACKGROUND
 from simgap.simulate.mesh_files import read_vehicle
 from simgap.simulate.render.picture import undevelop
-from simgap.simulate.scene import OwnVehicle
+from simgap.simulate.scene import OwnVehicle, Scene
 
 CRATE = "[[vehicles]]\nfile = '{}'\nlength = 4\n"
 WEDGE = "mtllib wedge.mtl\nusemtl skin\nv -1 0 -3\nv 1 0 -3\nv 0 0 3\nv 0 1 -3\nvt 0 0.1\n" + "".join(
@@ -142,3 +145,26 @@ def test_public_meshes_load_at_the_size_of_a_car(data):
     )
     for entry in entries:
         assert read_vehicle(entry).mesh.size == pytest.approx([4.4, 2, 1.45], abs=0.4)
+
+
+places = st.tuples(st.integers(-30, 30), st.integers(-30, 30))
+lines = st.lists(places, min_size=2, max_size=4, unique=True)
+roads = st.fixed_dictionaries(
+    {"points": lines, "lanes": st.tuples(st.integers(1, 2), st.integers(0, 2))},
+    optional={"pavement": st.just(2), "barrier": st.booleans(), "lights_every": st.just(25)},
+)
+buildings = st.fixed_dictionaries({"position": places, "size": st.tuples(*[st.integers(0, 12)] * 3)})
+
+
+@given(st.lists(roads, min_size=1, max_size=2), st.lists(buildings, max_size=2), places, st.booleans())
+def test_any_layout_gives_sound_labels_or_a_clear_error(roads, buildings, place, video):
+    camera = {"position": (*place, 1.5), "look_at": (*roads[0]["points"][0], 0), "width": 32, "height": 24}
+    scene = msgspec.convert({"camera": camera, "roads": roads, "buildings": buildings}, Scene)
+    try:
+        frame = Simulator(scene, video=video).frame(0, "night-rain")
+    except InputError as error:
+        assert "sees no lane" in str(error)
+    else:
+        for label in frame.labels:
+            assert 0 <= label.occlusion < 1 and 0 <= label.truncation <= 1
+            assert (np.subtract(label.box, label.whole_box) * (1, 1, -1, -1) >= -0.51).all()

@@ -90,6 +90,11 @@ def test_in_video_vehicles_move_at_their_speed_and_never_collide(small):
         assert steps[5:-5] == pytest.approx(track[0].speed / 5, rel=0.01)
 
 
+def test_in_video_the_view_never_holds_more_than_the_most(small):
+    simulator = small("[traffic]\ncount = [3, 3]\nframe_rate = 1\nreach = 20", video=True)
+    assert max(len(simulator.frame(number).labels) for number in range(25)) == 3
+
+
 @pytest.mark.parametrize("video", [False, True])
 def test_a_frame_depends_on_its_seed_and_not_on_what_was_rendered_before(small, video):
     first, second, other = (small(seed=seed, video=video) for seed in (1, 1, 2))

@@ -100,23 +100,20 @@ def _claim(folder: Path, wanted: Manifest, entries: Sequence[Entry]) -> Manifest
     """Check that the folder holds nothing but an earlier run of the same thing, and mark it as that."""
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file", ELSEWHERE, folder)
-    files = [path.relative_to(folder) for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
-    present = {path.as_posix() for path in files if not path.name.startswith(".")}
-    if not present:
+    if not (names := sorted(path.name for path in folder.glob("[!.]*"))):
         _put(folder / MANIFEST, _json(wanted))
         return wanted
     try:
         found = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
     except (OSError, msgspec.DecodeError):
-        raise InputError(
-            f"the folder holds other files ({some(sorted(present), 3)})", ELSEWHERE, folder
-        ) from None
+        raise InputError(f"the folder holds other files ({some(names, 3)})", ELSEWHERE, folder) from None
     if found.fingerprint != wanted.fingerprint:
         settings = msgspec.json.decode(_json(wanted.settings))
         changed = [name for name, value in settings.items() if found.settings.get(name) != value]
         raise InputError(
             f"its frames differ in {some(changed) or 'the version of simgap'}", ELSEWHERE, folder
         )
+    present = {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if not path.is_dir()}
     ours = {MANIFEST, *TABLES, *(entry.path(part) for entry in entries for part in (*PARTS, "records"))}
     if others := sorted(present - ours):
         remedy = f"Ask again for all the frames that it holds, or {ELSEWHERE.lower()}"

@@ -11,7 +11,7 @@ from simgap.errors import InputError, some
 from simgap.simulate.bodies import Vehicle, built_in
 from simgap.simulate.frames import Frame, Shot, take
 from simgap.simulate.mesh_files import read_vehicle
-from simgap.simulate.render.mesh import Placed
+from simgap.simulate.render.mesh import Placed, transformed
 from simgap.simulate.render.picture import Backdrop, backdrop, look
 from simgap.simulate.scene import Condition, Scene
 from simgap.simulate.scenery import build_scenery
@@ -76,11 +76,10 @@ class Simulator:
             points = np.column_stack([line.at(along), np.full(len(along), 0.6)])
             pixels, distance = camera.project(points), np.linalg.norm(points - camera.position, axis=1)
             seen = ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(axis=1)
-            seen &= (distance < self.scene.traffic.reach) & (
-                points @ camera.projection[2, :3] > -camera.projection[2, 3]
-            )
-            columns, rows = pixels[seen].astype(int).T
-            seen[seen] = depth[rows, columns] > distance[seen]
+            seen &= transformed(points, camera.projection)[:, 2] > 0
+            if not self.video:  # In video, vehicles also drive where they are far off or mostly hidden.
+                columns, rows = pixels[seen].astype(int).T
+                seen[seen] = distance[seen] < np.minimum(depth[rows, columns], self.scene.traffic.reach)
             if seen.any():
                 lanes.append(Lane(line, along[seen]))
         if not lanes:

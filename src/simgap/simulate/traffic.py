@@ -71,6 +71,7 @@ class Flow:
     ) -> None:
         self.rules, self.fleet, self.lanes, self.seed = rules, fleet, lanes, seed
         self._trips: list[Trip] = []
+        self._under_way: list[Trip] = []
         self._random, self._lock = np.random.default_rng(seed), threading.Lock()
         # Start early enough for the slowest vehicle to have crossed the scene by the first frame.
         self._clock = -max(lane.line.length for lane in lanes) / (rules.speed[0] / 3.6)
@@ -124,9 +125,8 @@ class Flow:
         trip = self._trip(*self._waiting, lane, 0, self._clock, random)
         times = self._clock + np.arange(0, lane.line.length, 0.5) / trip.speed
         own, crowd = trip.footprint(times, rules.gap + 1), np.zeros(len(times))
-        for other in self._trips:
-            if other.along(self._clock) > other.lane.line.length:
-                continue
+        self._under_way = [one for one in self._under_way if one.along(self._clock) <= one.lane.line.length]
+        for other in self._under_way:
             there = other.along(times) <= other.lane.line.length
             if overlap(own, other.footprint(times, rules.gap + 1))[there].any():
                 break
@@ -134,6 +134,7 @@ class Flow:
         else:
             if (crowd[_in_view(trip, times)] < rules.count[1]).all():
                 self._trips.append(trip)
+                self._under_way.append(trip)
                 self._waiting = None
         # By Little's law, this rate keeps the middle of `count` in view. A refused vehicle tries sooner.
         stay = np.mean([np.ptp(lane.seen) + 1 for lane in self.lanes]) / (np.mean(rules.speed) / 3.6)

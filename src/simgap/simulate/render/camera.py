@@ -43,7 +43,9 @@ class Pinhole:
         return np.clip(box, 0, [self.width, self.height] * 2)
 
     def window(self, points: NDArray, margin: float = 0) -> tuple[slice, slice]:
-        """The rows and columns that hold the points' image."""
+        """The rows and columns that hold the points' image, or all if some are behind the camera."""
+        if transformed(points, self.projection)[..., 2].min() < NEAREST:
+            return slice(0, self.height), slice(0, self.width)
         box = self.box(points) + np.array([-margin, -margin, margin + 1, margin + 1])
         left, top, right, bottom = self.clip(box).astype(int).tolist()
         return slice(top, bottom), slice(left, right)
