@@ -1,0 +1,181 @@
+"""The loops over boxes. They stand in one file because Numba's cache sees changes file by file."""
+
+import numpy as np
+from numba import njit
+
+HIT, FALSE, IGNORED = 1, 0, -1
+# What a label is to the matcher. A spare one may take one prediction, a region any number; neither counts.
+COUNTED, SPARE, REGION = 0, 1, 2
+EVERY_CLASS = -2
+RECALLS = np.linspace(0, 1, 101)
+
+compiled = njit(cache=True, nogil=True, error_model="numpy")
+
+
+@compiled
+def group(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable order by small integer keys, and where each key starts in it."""
+    starts = np.zeros(groups + 1, np.int64)
+    for key in keys:
+        starts[key + 1] += 1
+    starts = np.cumsum(starts)
+    free, order = starts[:-1].copy(), np.empty(len(keys), np.int64)
+    for at, key in enumerate(keys):
+        order[free[key]] = at
+        free[key] += 1
+    return order, starts
+
+
+@compiled
+def match(
+    labels: np.ndarray,
+    label_class: np.ndarray,
+    label_role: np.ndarray,
+    label_starts: np.ndarray,
+    boxes: np.ndarray,
+    box_class: np.ndarray,
+    box_order: np.ndarray,
+    box_starts: np.ndarray,
+    thresholds: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """COCO's greedy matching. `box_order` lists the predictions frame by frame, best score first.
+
+    Returns each prediction's outcome at every threshold, and its label and overlap at the first.
+    """
+    outcome = np.zeros((len(thresholds), len(boxes)), np.int8)
+    partner, overlap = np.full(len(boxes), -1, np.int32), np.zeros(len(boxes))
+    taken = np.zeros((len(labels), len(thresholds)), np.bool_)
+    near, near_overlap = np.empty(len(labels), np.int64), np.empty(len(labels))
+    lowest = thresholds.min()
+    for frame in range(len(box_starts) - 1):
+        for at in range(box_starts[frame], box_starts[frame + 1]):
+            box = box_order[at]
+            left, top, right, bottom = boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3]
+            found = 0
+            for label in range(label_starts[frame], label_starts[frame + 1]):
+                width = max(min(right, labels[label, 2]) - max(left, labels[label, 0]), 0.0)
+                shared = width * (min(bottom, labels[label, 3]) - max(top, labels[label, 1]))
+                if shared > 0 and (label_class[label] == box_class[box] or label_class[label] == EVERY_CLASS):
+                    union = (right - left) * (bottom - top)
+                    if label_role[label] != REGION:
+                        union += (labels[label, 2] - labels[label, 0]) * (labels[label, 3] - labels[label, 1])
+                        union -= shared
+                    near[found], near_overlap[found] = label, shared / union
+                    found += near_overlap[found] >= lowest
+            for level in range(len(thresholds) if found else 0):
+                best, best_rank = -1, 0.0
+                for candidate in range(found):
+                    label = near[candidate]
+                    if near_overlap[candidate] >= thresholds[level] and not taken[label, level]:
+                        # A label that counts beats any that does not; of equals, COCO takes the last.
+                        rank = near_overlap[candidate] * (2.0**40 if label_role[label] == COUNTED else 1.0)
+                        if rank >= best_rank:
+                            best, best_rank = candidate, rank
+                if best >= 0:
+                    label = near[best]
+                    taken[label, level] = label_role[label] != REGION
+                    outcome[level, box] = HIT if label_role[label] == COUNTED else IGNORED
+                    if level == 0:
+                        partner[box], overlap[box] = label, near_overlap[best]
+    return outcome, partner, overlap
+
+
+@compiled
+def _recalls_reached(recall: float) -> int:
+    step = min(max(int(recall * 100 + 0.5), 0), 100)
+    return step + (RECALLS[step] <= recall)
+
+
+@compiled
+def average_precision(outcome: np.ndarray, weight: np.ndarray, objects: float) -> float:
+    """COCO's mean of the best precision at or past 101 recalls. Predictions come best score first."""
+    hits = seen = 0.0
+    for at in range(len(outcome)):
+        hits += weight[at] * (outcome[at] == HIT)
+        seen += weight[at] * (outcome[at] != IGNORED)
+    if hits != int(hits) or objects != int(objects):
+        objects *= 1 - 1e-9  # Sums of weights round, and full recall must still be reached.
+    area = best = 0.0
+    reached = _recalls_reached(hits / objects)
+    for at in range(len(outcome) - 1, -1, -1):
+        if outcome[at] == HIT and weight[at] > 0:
+            best = max(best, hits / seen)
+            hits -= weight[at]
+            below = max(_recalls_reached(hits / objects), 1)
+            area += best * (reached - below)
+            reached = below
+        seen -= weight[at] * (outcome[at] != IGNORED)
+    return (area + best) / 101
+
+
+@compiled
+def add_influence(
+    outcome: np.ndarray, weight: np.ndarray, frame: np.ndarray, objects: float, influence: np.ndarray
+) -> float:
+    """Add to each frame how the area under the precision envelope grows with its predictions' weight.
+
+    Returns that area, which is AP without the steps of its 101 recalls.
+    """
+    hits = seen = 0.0
+    for at in range(len(outcome)):
+        hits += weight[at] * (outcome[at] == HIT)
+        seen += weight[at] * (outcome[at] != IGNORED)
+    # Each hit is credited with the precision at a later peak, which moves with all predictions above it.
+    per_hit, per_any = np.zeros(len(outcome)), np.zeros(len(outcome))
+    area, best, peak, peak_seen = 0.0, -1.0, 0, 1.0
+    for at in range(len(outcome) - 1, -1, -1):
+        if outcome[at] == HIT and weight[at] > 0:
+            if hits / seen > best:
+                best, peak, peak_seen = hits / seen, at, seen
+            share = weight[at] / objects
+            area += best * share
+            influence[frame[at]] += best * share
+            per_hit[peak] += share / peak_seen
+            per_any[peak] += share * best / peak_seen
+            hits -= weight[at]
+        seen -= weight[at] * (outcome[at] != IGNORED)
+    gain = loss = 0.0
+    for at in range(len(outcome) - 1, -1, -1):
+        gain, loss = gain + per_hit[at], loss + per_any[at]
+        if outcome[at] != IGNORED:
+            influence[frame[at]] += weight[at] * (gain * outcome[at] - loss)
+    return area
+
+
+@compiled
+def frame_scores(
+    outcome: np.ndarray,
+    weight: np.ndarray,
+    kind: np.ndarray,
+    starts: np.ndarray,
+    object_weight: np.ndarray,
+    object_kind: np.ndarray,
+    object_starts: np.ndarray,
+    kinds: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's AP and precision, averaged over its classes. Predictions come by frame, class and score."""
+    frames = len(starts) - 1
+    ap, precision, objects = np.full(frames, np.nan), np.full(frames, np.nan), np.zeros(kinds)
+    for frame in range(frames):
+        labelled = unlabelled = 0
+        for at in range(object_starts[frame], object_starts[frame + 1]):
+            labelled += objects[object_kind[at]] == 0 and object_weight[at] > 0
+            objects[object_kind[at]] += object_weight[at]
+        ap_sum = precision_sum = 0.0
+        first = starts[frame]
+        while first < starts[frame + 1]:
+            last, hits, seen = first, 0.0, 0.0
+            while last < starts[frame + 1] and kind[last] == kind[first]:
+                hits += weight[last] * (outcome[last] == HIT)
+                seen += weight[last] * (outcome[last] != IGNORED)
+                last += 1
+            if objects[kind[first]] > 0:
+                ap_sum += average_precision(outcome[first:last], weight[first:last], objects[kind[first]])
+                precision_sum += hits / seen if seen else 0.0
+            else:
+                unlabelled += seen > 0
+            first = last
+        ap[frame], precision[frame] = ap_sum / labelled, precision_sum / (labelled + unlabelled)
+        for at in range(object_starts[frame], object_starts[frame + 1]):
+            objects[object_kind[at]] = 0
+    return ap, precision

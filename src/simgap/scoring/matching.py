@@ -1,0 +1,157 @@
+"""Boxes are matched once, here. Every score, count and picture comes from the result."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from simgap.data.classes import ClassMap, class_index
+from simgap.data.dataset import CORNERS, DONT_CARE, Dataset
+from simgap.options import Options
+from simgap.scoring import kernels
+from simgap.scoring.kernels import COUNTED, EVERY_CLASS, FALSE, HIT, IGNORED, REGION, SPARE
+from simgap.scoring.metrics import Selection
+
+# After the chosen IoU come COCO's ten, for `map`.
+_COCO_LEVELS = np.linspace(0.5, 0.95, 10)
+SHORT_SIDE = pl.min_horizontal(pl.col("right") - pl.col("left"), pl.col("bottom") - pl.col("top"))
+
+
+def label_roles(dataset: Dataset, classes: ClassMap, options: Options) -> pl.DataFrame:
+    """The labels, with `kind` (the scored class's position, or -1) and `role` (whether they count)."""
+    boxes = dataset.boxes if options.ignore_regions else dataset.objects
+    spare = pl.col("difficult") | (SHORT_SIDE < options.min_size)
+    return boxes.with_columns(
+        kind=pl.when(pl.col("class") == DONT_CARE).then(EVERY_CLASS).otherwise(class_index(classes)),
+        role=pl.when("ignore").then(REGION).when(spare).then(SPARE).otherwise(COUNTED).cast(pl.Int8),
+    )
+
+
+COUNTS = (pl.col("kind") >= 0) & (pl.col("role") == COUNTED)
+
+
+def _column(table: pl.DataFrame, name: str, kind: type) -> np.ndarray:
+    return table[name].to_numpy().astype(kind)
+
+
+def best_first(boxes: pl.DataFrame) -> np.ndarray:
+    """Rows by falling score. Ties keep their order, as in COCO."""
+    return _column(
+        boxes.select(row=pl.arg_sort_by("score", descending=True, maintain_order=True)), "row", np.int64
+    )
+
+
+def match_boxes(
+    labels: pl.DataFrame, boxes: pl.DataFrame, order: np.ndarray, frames: int, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Match the `order` rows of `boxes`, in that order, to `labels`, which come by frame."""
+    by_frame, starts = kernels.group(_column(boxes, "index", np.int32)[order], frames)
+    return kernels.match(
+        labels.select(CORNERS).to_numpy(order="c", writable=True),
+        _column(labels, "kind", np.int32),
+        _column(labels, "role", np.int8),
+        np.searchsorted(labels["index"].to_numpy(), np.arange(frames + 1, dtype=np.uint32)),
+        boxes.select(CORNERS).to_numpy(order="c", writable=True),
+        _column(boxes, "kind", np.int32),
+        order[by_frame],
+        starts,
+        np.minimum(levels, 1 - 1e-10),
+    )
+
+
+@dataclass(frozen=True)
+class Matches:
+    """One model on one data set.
+
+    `labels` have `kind`, `role` and `prediction` (the row that hit them). `predictions` have `kind`,
+    `outcome`, `label` (the row that they matched) and `iou`. Both keep the boxes of unscored classes.
+    """
+
+    dataset: Dataset
+    model: str
+    classes: ClassMap
+    options: Options
+    labels: pl.DataFrame
+    predictions: pl.DataFrame
+    # At the chosen IoU, then at COCO's ten.
+    outcomes: np.ndarray
+    # The rows of scored classes, by class and then by falling score.
+    ranked: np.ndarray
+
+    @cached_property
+    def _whole(self) -> Selection:
+        rows = _column(self.labels.select(row=pl.arg_where(COUNTS)), "row", np.int64)
+        return Selection(
+            frame_weight=np.ones(len(self.dataset.frames)),
+            kinds=len(self.classes),
+            row=self.ranked,
+            frame=_column(self.predictions, "index", np.int32)[self.ranked],
+            kind=_column(self.predictions, "kind", np.int32)[self.ranked],
+            weight=np.ones(len(self.ranked)),
+            outcomes=self.outcomes,
+            object_row=rows,
+            object_frame=_column(self.labels, "index", np.int32)[rows],
+            object_kind=_column(self.labels, "kind", np.int32)[rows],
+            object_weight=np.ones(len(rows)),
+        )
+
+    def select(self, frames: np.ndarray) -> Selection:
+        """What the metrics need of these frames, in this order."""
+        return self._whole.take(frames)
+
+    def table(self) -> pl.DataFrame:
+        """The match table: a row for each hit, miss and false positive, and for each ignored prediction."""
+        label = [pl.col(name).name.prefix("label_") for name in ("class", *CORNERS)]
+        traits = ["track", "occlusion", "truncation", "distance"]
+        names = pl.col("kind").replace_strict(dict(enumerate(self.classes)), return_dtype=pl.String)
+        found = self.predictions.filter(pl.col("kind") >= 0)
+        words = {HIT: "hit", FALSE: "false positive", IGNORED: "ignored"}
+        parts = [
+            found.select(
+                "index",
+                names.alias("class"),
+                pl.col("outcome").replace_strict(words, return_dtype=pl.String),
+                pl.col("class").alias("predicted_class"),
+                *CORNERS,
+                "score",
+                "iou",
+                *self.labels.select(*label, *traits).select(pl.all().gather(found["label"])),
+            ),
+            self.labels.filter(COUNTS & pl.col("prediction").is_null()).select(
+                "index", names.alias("class"), *label, *traits, outcome=pl.lit("miss")
+            ),
+        ]
+        return pl.concat(parts, how="diagonal")
+
+
+def match(dataset: Dataset, model: str, classes: ClassMap, options: Options) -> Matches:
+    labels = label_roles(dataset, classes, options)
+    boxes = dataset.predictions.filter(pl.col("model") == model, pl.col("score") >= options.confidence)
+    boxes = boxes.with_columns(kind=class_index(classes))
+    kind, order = _column(boxes, "kind", np.int32), best_first(boxes)
+    order = order[kind[order] >= 0]
+    outcomes, partner, overlap = match_boxes(
+        labels, boxes, order, len(dataset.frames), np.r_[options.iou, _COCO_LEVELS]
+    )
+    if options.min_size:
+        small = boxes.select(SHORT_SIDE < options.min_size).to_series().to_numpy()
+        outcomes[small & (outcomes == FALSE)] = IGNORED
+    hits = np.flatnonzero(outcomes[0] == HIT)
+    hit_by = np.full(len(labels), -1, np.int32)
+    hit_by[partner[hits]] = hits
+    matched = pl.col("label") >= 0
+    return Matches(
+        dataset,
+        model,
+        classes,
+        options,
+        labels.with_columns(prediction=hit_by).with_columns(
+            pl.when(pl.col("prediction") >= 0).then("prediction")
+        ),
+        boxes.with_columns(outcome=outcomes[0], label=partner, iou=overlap).with_columns(
+            pl.when(matched).then(pl.col("label", "iou"))
+        ),
+        outcomes,
+        order[kernels.group(kind[order], len(classes))[0]],
+    )

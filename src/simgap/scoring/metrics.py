@@ -1,0 +1,158 @@
+"""Detection metrics, each as a value and every frame's influence on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simgap.scoring import kernels
+from simgap.scoring.kernels import FALSE, HIT, IGNORED, RECALLS
+from simgap.stats.gap import Measure
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some frames' predictions, by class and falling score, and their objects, by frame.
+
+    `row` and `object_row` point into the match table; `frame` and `object_frame` count within the selection.
+    """
+
+    frame_weight: np.ndarray
+    kinds: int
+    outcomes: np.ndarray
+    row: np.ndarray
+    frame: np.ndarray
+    kind: np.ndarray
+    weight: np.ndarray
+    object_row: np.ndarray
+    object_frame: np.ndarray
+    object_kind: np.ndarray
+    object_weight: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.frame_weight)
+
+    @cached_property
+    def by_frame(self) -> tuple[np.ndarray, np.ndarray]:
+        return kernels.group(self.frame, len(self))
+
+    @cached_property
+    def object_starts(self) -> np.ndarray:
+        return np.searchsorted(self.object_frame, np.arange(len(self) + 1, dtype=np.int32))
+
+    @cached_property
+    def outcome(self) -> np.ndarray:
+        return self.outcomes[0][self.row]
+
+    def _subset(self, boxes: np.ndarray, objects: np.ndarray) -> "Selection":
+        names = ("row", "frame", "kind", "weight")
+        return replace(
+            self,
+            **{name: getattr(self, name)[boxes] for name in names},
+            **{f"object_{name}": getattr(self, f"object_{name}")[objects] for name in names},
+        )
+
+    def take(self, frames: np.ndarray) -> "Selection":
+        if len(frames) == len(self) and (np.diff(frames) == 1).all():
+            return self
+        order, starts = self.by_frame
+        part = self._subset(np.sort(order[_ranges(starts, frames)]), _ranges(self.object_starts, frames))
+        position = np.empty(len(self), np.int32)
+        position[frames] = np.arange(len(frames))
+        return replace(
+            part,
+            frame_weight=self.frame_weight[frames],
+            frame=position[part.frame],
+            object_frame=position[part.object_frame],
+        )
+
+    def of_kinds(self, kinds: np.ndarray) -> "Selection":
+        """Only the classes that are true in `kinds`."""
+        return self if kinds.all() else self._subset(kinds[self.kind], kinds[self.object_kind])
+
+    def weighted(self, frame_weight: np.ndarray) -> "Selection":
+        return replace(
+            self,
+            frame_weight=self.frame_weight * frame_weight,
+            weight=self.weight * frame_weight[self.frame],
+            object_weight=self.object_weight * frame_weight[self.object_frame],
+        )
+
+    def count(self, outcome: int) -> np.ndarray:
+        return np.bincount(self.frame, self.weight * (self.outcome == outcome), len(self))
+
+    @cached_property
+    def objects(self) -> np.ndarray:
+        return np.bincount(self.object_frame, self.object_weight, len(self))
+
+    @cached_property
+    def hits(self) -> np.ndarray:
+        return self.count(HIT)
+
+    @cached_property
+    def false_positives(self) -> np.ndarray:
+        return self.count(FALSE)
+
+    @cached_property
+    def objects_by_kind(self) -> np.ndarray:
+        return np.bincount(self.object_kind, self.object_weight, self.kinds)
+
+    @cached_property
+    def kind_slices(self) -> dict[int, slice]:
+        """Where the predictions of each class that has objects lie."""
+        starts = np.searchsorted(self.kind, np.arange(self.kinds + 1, dtype=np.int32))
+        return {
+            int(kind): slice(starts[kind], starts[kind + 1]) for kind in np.flatnonzero(self.objects_by_kind)
+        }
+
+    @cached_property
+    def frame_scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's AP and precision; NaN where there is nothing to score."""
+        order, starts = self.by_frame
+        boxes = self.outcome[order], self.weight[order], self.kind[order], starts
+        return kernels.frame_scores(
+            *boxes, self.object_weight, self.object_kind, self.object_starts, self.kinds
+        )
+
+
+def _ranges(starts: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    sizes = starts[groups + 1] - starts[groups]
+    return np.arange(sizes.sum()) + np.repeat(starts[groups] - (np.cumsum(sizes) - sizes), sizes)
+
+
+def _average_precision(part: Selection, levels: range) -> Measure:
+    """The mean over IoU levels and over the classes that have objects."""
+    values, influence, per_object = [], np.zeros(len(part)), np.zeros(part.kinds)
+    for level in levels:
+        outcome = part.outcome if level == 0 else part.outcomes[level][part.row]
+        for kind, rows in part.kind_slices.items():
+            ranked, objects = (outcome[rows], part.weight[rows]), part.objects_by_kind[kind]
+            values.append(kernels.average_precision(*ranked, objects))
+            per_object[kind] += kernels.add_influence(*ranked, part.frame[rows], objects, influence) / objects
+    if not values:
+        return Measure(np.nan, influence, part.objects)
+    influence -= np.bincount(part.object_frame, part.object_weight * per_object[part.object_kind], len(part))
+    return Measure(float(np.mean(values)), influence / len(values), part.objects)
+
+
+METRICS: dict[str, Callable[[Selection], Measure]] = {
+    "ap": lambda part: _average_precision(part, range(1)),
+    "map": lambda part: _average_precision(part, range(1, 11)),
+    "precision": lambda part: Measure.ratio(part.hits, part.hits + part.false_positives),
+    "recall": lambda part: Measure.ratio(part.hits, part.objects),
+    "f1": lambda part: Measure.ratio(2 * part.hits, part.hits + part.false_positives + part.objects),
+    "frame-ap": lambda part: Measure.mean(part.frame_scores[0], part.frame_weight),
+    "frame-precision": lambda part: Measure.mean(part.frame_scores[1], part.frame_weight),
+}
+
+
+def precision_curve(part: Selection) -> list[float]:
+    """The best precision at or past each of the 101 recalls, averaged over classes. Its mean is `ap`."""
+    curves = []
+    for kind, rows in part.kind_slices.items():
+        outcome, weight = part.outcome[rows], part.weight[rows]
+        hits, seen = np.cumsum(weight * (outcome == HIT)), np.cumsum(weight * (outcome != IGNORED))
+        envelope = np.maximum.accumulate((hits / np.maximum(seen, 1e-300))[::-1])[::-1]
+        curves.append(np.r_[envelope, 0][np.searchsorted(hits / part.objects_by_kind[kind], RECALLS)])
+    return np.mean(curves, axis=0).tolist() if curves else []
