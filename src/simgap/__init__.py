@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 from simgap.errors import InputError
 
 if TYPE_CHECKING:
-    from simgap.api import read
+    from simgap.api import Result, compare, load, read
     from simgap.data.dataset import Dataset
 
-__all__ = ["Dataset", "InputError", "read"]
-__version__ = "0.1.0.dev0"
+__all__ = ["Dataset", "InputError", "Result", "compare", "load", "read"]
 
 
 def __getattr__(name: str) -> object:

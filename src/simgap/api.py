@@ -1,6 +1,160 @@
-"""The public functions."""
+"""The public functions, and the result that users hold."""
 
+import html
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from rich.console import Console, Group
+
+from simgap.analyses.performance import GapRow
 from simgap.data.dataset import Dataset
-from simgap.data.reading import read_labels as read
+from simgap.errors import InputError
+from simgap.options import Classes, parse_classes
+from simgap.report import terminal
+from simgap.study import spec
+from simgap.study.findings import Findings
+from simgap.study.loading import read_domain
+from simgap.study.pipeline import Outcome, run_study
+from simgap.study.spec import Domain, Model, Predictions, Study
 
-__all__ = ["Dataset", "read"]
+__all__ = ["Dataset", "Result", "compare", "load", "read"]
+
+Data = str | Path | Dataset
+Models = Model | Sequence[Model] | Mapping[str, Model]
+
+
+class Result:
+    """What `compare` found. It prints as the terminal summary and shows as the report in a notebook."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome = outcome
+        # All that `result.json` holds.
+        self.findings: Findings = outcome.findings
+        # A row a frame, with the chosen metric as `value`.
+        self.frames: pl.DataFrame = outcome.frames
+
+    @property
+    def gaps(self) -> list[GapRow]:
+        return self.findings.gaps
+
+    @property
+    def passed(self) -> bool:
+        """Whether every scene is `equivalent`."""
+        return self.findings.passed
+
+    @cached_property
+    def objects(self) -> pl.DataFrame:
+        """The match table: a row for each hit, miss, false positive and ignored prediction."""
+        return self._outcome.objects()
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the report, `result.json` and the tables, and return the report's path."""
+        from simgap.report import (
+            folder as files,  # Matplotlib is slow to import, and only the report needs it.
+        )
+
+        out = Path(folder).expanduser()
+        files.check_out(out, self._outcome.input_files)
+        files.save(out, self.findings, (self.frames, self.objects), self._outcome.thumbnails)
+        return out / files.REPORT
+
+    def __rich__(self) -> Group:
+        return terminal.summary(self.findings)
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        Console(file=text, width=100, force_jupyter=False, color_system=None).print(self)
+        return text.getvalue()
+
+    def _repr_html_(self) -> str:
+        from simgap.report.page import render
+
+        # In a frame of its own, so that its styles and the notebook's stay apart.
+        page = html.escape(render(self.findings, self._outcome.thumbnails))
+        return f'<iframe srcdoc="{page}" sandbox style="width: 100%; height: 48rem; border: 0"></iframe>'
+
+
+def read(
+    path: str | Path,
+    *,
+    predictions: Predictions | None = None,
+    format: str | None = None,
+    variation: str | None = None,
+    images: str | Path | None = None,
+) -> Dataset:
+    """Read a data set, in the format that its files show unless `format` names one.
+
+    `predictions` is one file or folder, or a mapping from each model's name to its own. `variation` chooses
+    among Virtual KITTI's. `images` is their folder, if they are not beside the labels.
+    """
+    files = spec.own_predictions(predictions)
+    return read_domain(Domain(str(path), None, format, variation, str(images) if images else None, files))
+
+
+def make_study(
+    real: Data,
+    sim: Data | Sequence[Data] | None = None,
+    *,
+    model: Models | None = None,
+    real_predictions: Predictions | None = None,
+    sim_predictions: Predictions | None = None,
+    classes: Classes | None = None,
+    format: str | Sequence[str] | None = None,
+    variation: str | None = None,
+    run_code: bool = False,
+    **options: Any,
+) -> Study:
+    sims, models, parsed = spec.as_list(sim), spec.name_models(model), parse_classes(classes or {}) or None
+    if not sims:
+        if isinstance(real, Dataset) or Path(real).suffix.lower() != ".toml":
+            raise InputError(
+                "there is no simulated data", "Give REAL and SIM, or a study file that ends in .toml."
+            )
+        if real_predictions or sim_predictions or format or variation:
+            raise InputError(
+                "predictions, formats and variations belong in the study file", "State them there.", real
+            )
+        study = spec.read_study(Path(real).expanduser(), options, run_code=run_code)
+        return replace(study, models=models or study.models, classes=parsed or study.classes)
+    data, formats = [real, *sims], spec.as_list(format) or [None]
+    if len(formats) not in (1, len(data)):
+        raise InputError(
+            f"there are {len(formats)} formats for {len(data)} data sets", "Give one for all, or one each."
+        )
+    files = spec.share_predictions(real_predictions, sim_predictions, len(sims))
+    domains = []
+    for at, given in enumerate(data):
+        dataset = given if isinstance(given, Dataset) else None
+        path = str(dataset.path if dataset else given)
+        domains.append((Domain(path, None, formats[at % len(formats)], variation, None, files[at]), dataset))
+    return Study(domains, models, parsed, spec.make_options(options))
+
+
+def compare(real: Data, sim: Data | Sequence[Data] | None = None, **options: Any) -> Result:
+    """Compare a model's scores on real frames with those on one or more simulators' frames.
+
+    `real` and `sim` are paths or data sets; a study file may stand for both. The options are those of
+    `simgap compare`, with underscores:
+
+    - `model`: a name, a file or a callable; several as a list, or as a mapping from their names.
+    - `real_predictions`, `sim_predictions`: prediction files instead, likewise.
+    - `classes`: such as `{"vehicle": ["car", "van"]}`.
+    - `format`, `variation`, `run_code`, and every field of `simgap.options.Options`.
+    """
+    return Result(run_study(make_study(real, sim, **options)))
+
+
+def load(folder: str | Path) -> Result:
+    """A result that was saved earlier."""
+    from simgap.report import folder as files
+
+    folder = Path(folder).expanduser()
+    findings, thumbnails = files.load(folder)
+    frames, objects = (folder / name for name in files.TABLES)
+    tables = pl.read_parquet(frames, glob=False), partial(pl.read_parquet, objects, glob=False)
+    return Result(Outcome(findings, *tables, thumbnails, frozenset()))

@@ -40,6 +40,8 @@ def walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
         seen.add(here.resolve())
+        if here != folder and {"result.json", "report.html"} <= set(names):
+            folders[:] = names = []  # An earlier result, whose thumbnails are no frames.
         folders[:] = sorted(
             name
             for name in folders

@@ -10,6 +10,8 @@ from simgap.scoring import kernels
 from simgap.scoring.kernels import FALSE, HIT, IGNORED, RECALLS
 from simgap.stats.gap import Measure
 
+FRAME_METRICS = ("frame-ap", "frame-precision")
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -78,6 +80,22 @@ class Selection:
             weight=self.weight * frame_weight[self.frame],
             object_weight=self.object_weight * frame_weight[self.object_frame],
         )
+
+    def measure(self, metric: str) -> Measure:
+        if metric not in self._measures:
+            self._measures[metric] = METRICS[metric](self)
+        return self._measures[metric]
+
+    @cached_property
+    def _measures(self) -> dict[str, Measure]:
+        return {}
+
+    def frame_values(self, metric: str) -> np.ndarray:
+        """One number a frame, whose mean is the metric. For a pooled metric it is the frame's pull on it."""
+        if metric in FRAME_METRICS:
+            return self.frame_scores[FRAME_METRICS.index(metric)]
+        measure = self.measure(metric)
+        return measure.value + len(self) * measure.influence
 
     def count(self, outcome: int) -> np.ndarray:
         return np.bincount(self.frame, self.weight * (self.outcome == outcome), len(self))

@@ -114,10 +114,13 @@ def _across_scenes(
     within: Variance, real: Measure, sim: Measure, footage: tuple[Footage, Footage]
 ) -> Variance:
     first, second = footage[0].scenes, footage[1].scenes
-    if first is None or second is None:
+    if first is None or second is None or np.ptp(first) == 0:
         return within
-    totals = np.bincount(second, sim.influence) - np.bincount(first, real.influence)
-    return variance.with_spread(within, totals, np.bincount(first, real.exposure))
+    totals, present = (
+        np.bincount(second, sim.influence) - np.bincount(first, real.influence),
+        np.unique(first),
+    )
+    return variance.with_spread(within, totals[present], np.bincount(first, real.exposure)[present])
 
 
 def difference(

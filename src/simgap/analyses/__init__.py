@@ -1,0 +1,1 @@
+"""One file per question. Each is a function from scored data sets to frozen rows."""

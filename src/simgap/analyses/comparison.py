@@ -1,0 +1,112 @@
+"""What every analysis starts from: one model, scored on the real frames and on one simulator's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from simgap.data.pairing import Pairing
+from simgap.data.scenes import Layout, SceneFrames
+from simgap.options import Options
+from simgap.scoring.matching import Matches
+from simgap.scoring.metrics import Selection
+from simgap.stats.gap import Footage, Gap, Measure, difference
+
+REAL = "real"
+# NaN while computing, and None once saved.
+Number = float | None
+
+
+class Row(msgspec.Struct, frozen=True):
+    """A finding about one scene of one comparison."""
+
+    simulator: str
+    model: str
+    scene: str
+
+
+@dataclass(frozen=True)
+class Scene:
+    key: tuple[str, str, str]
+    frames: SceneFrames
+    real: Selection
+    sim: Selection
+    options: Options
+
+    @property
+    def name(self) -> str:
+        return self.frames.name
+
+    @property
+    def paired(self) -> bool:
+        return isinstance(self.frames.footage, Footage)
+
+    @cached_property
+    def shared_kinds(self) -> np.ndarray:
+        return (self.real.objects_by_kind > 0) & (self.sim.objects_by_kind > 0)
+
+    @cached_property
+    def _sim_in_real_mix(self) -> Selection:
+        """Each scene weighted to the share that it has of the real objects, or of what else the metric counts."""
+        real, sim = self.frames.footage_of(0).scenes, self.frames.footage_of(1).scenes
+        if self.paired or real is None or sim is None or np.ptp(real) == 0:
+            return self.sim
+        wanted = np.bincount(real, self.real.measure(self.options.metric).exposure)
+        held = np.bincount(sim, self.sim.measure(self.options.metric).exposure)
+        by_frames = np.bincount(real) / np.maximum(np.bincount(sim), 1)
+        weights = np.divide(wanted, held, out=by_frames, where=(wanted > 0) & (held > 0))
+        return self.sim if (weights[sim] == 1).all() else self.sim.weighted(weights[sim])
+
+    def alike(self, metric: str) -> tuple[Selection, Selection]:
+        """Both sides in the same mix of scenes and, for a mean over classes, with the same classes."""
+        real, sim = self.real, self._sim_in_real_mix
+        if metric in ("ap", "map") and real.objects.any() and sim.objects.any():
+            return real.of_kinds(self.shared_kinds), sim.of_kinds(self.shared_kinds)
+        return real, sim
+
+    @cached_property
+    def measures(self) -> tuple[Measure, Measure]:
+        real, sim = self.alike(self.options.metric)
+        return real.measure(self.options.metric), sim.measure(self.options.metric)
+
+    def between(self, real: Measure, sim: Measure, *, span: float | None = None, level: float = 0.95) -> Gap:
+        footage, vary = self.frames.footage, self.frames.scenes_vary
+        return difference(
+            real, sim, footage, margin=self.options.margin, level=level, span=span, scenes_vary=vary
+        )
+
+    @cached_property
+    def gap(self) -> Gap:
+        return self.between(*self.measures)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    real: Matches
+    sim: Matches
+    pairing: Pairing
+    layout: Layout
+
+    @property
+    def simulator(self) -> str:
+        return self.sim.dataset.name
+
+    @property
+    def model(self) -> str:
+        return self.real.model
+
+    @cached_property
+    def scenes(self) -> list[Scene]:
+        """`all` first. Empty where a side has no labelled frames."""
+        return [
+            Scene(
+                (self.simulator, self.model, frames.name),
+                frames,
+                self.real.select(frames.real),
+                self.sim.select(frames.sim),
+                self.real.options,
+            )
+            for frames in self.layout.scenes
+            if len(frames.real) and len(frames.sim)
+        ]

@@ -1,0 +1,202 @@
+"""Can the simulated result be trusted? The gap, and the scores behind it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+import polars as pl
+
+from simgap.analyses.comparison import REAL, Comparison, Number, Row, Scene
+from simgap.scoring.confusion import confusion
+from simgap.scoring.metrics import FRAME_METRICS, METRICS, Selection, precision_curve
+from simgap.stats.classical import classical_tests
+from simgap.stats.gap import Verdict
+
+
+class GapRow(Row, frozen=True):
+    metric: str
+    real: Number
+    sim: Number
+    gap: Number
+    low: Number
+    high: Number
+    verdict: Verdict
+    paired: bool
+    real_frames: int
+    sim_frames: int
+    real_effective_frames: float
+    sim_effective_frames: float
+    real_sequences: int
+    sim_sequences: int
+    # What the interval is about.
+    population: str
+    # Roughly how many more real frames would settle an inconclusive verdict, with as much more simulation.
+    more_frames: int | None
+    classes_left_out: list[str]
+
+
+class ScoreRow(Row, frozen=True):
+    domain: str
+    # None for all classes together.
+    kind: str | None
+    frames: int
+    objects: int
+    predictions: int
+    hits: int
+    false_positives: int
+    misses: int
+    metrics: dict[str, Number]
+
+
+class ShapeRow(Row, frozen=True):
+    """What the charts need of one domain."""
+
+    domain: str
+    # The 5th, 25th, 50th, 75th and 95th percentile of the per-frame score.
+    percentiles: list[float]
+    precision_at_recall: list[float]
+
+
+class TestRow(Row, frozen=True):
+    metric: str
+    real_mean: Number
+    sim_mean: Number
+    tests: dict[str, Number]
+
+
+class ConfusionRow(Row, frozen=True):
+    domain: str
+    labelled: str | None
+    predicted: str | None
+    count: int
+
+
+def frame_metric(metric: str) -> str:
+    """The per-frame score that box plots and the papers' tests use."""
+    return metric if metric in FRAME_METRICS else "frame-ap"
+
+
+def _sides(scene: Scene) -> Iterator[tuple[str, Selection]]:
+    return zip((REAL, scene.key[0]), (scene.real, scene.sim), strict=True)
+
+
+def _population(scene: Scene, sequences: list[int]) -> str:
+    scenes = scene.frames.footage_of(0).scenes
+    if scenes is not None and np.ptp(scenes) and not scene.frames.scenes_vary:
+        return "more footage of these scenes, in the real mix"
+    return "more sequences like these" if max(sequences) > 1 else "more footage like this sequence"
+
+
+def gaps(comparison: Comparison) -> Iterator[GapRow]:
+    for scene in comparison.scenes:
+        gap, metric = scene.gap, scene.options.metric
+        sequences = [len(np.unique(scene.frames.footage_of(side).sequences)) for side in (0, 1)]
+        more = gap.footage_needed and (gap.footage_needed - 1) * len(scene.real)
+        one_sided = (scene.real.objects_by_kind + scene.sim.objects_by_kind > 0) & ~scene.shared_kinds
+        yield GapRow(
+            *scene.key,
+            metric=metric,
+            real=gap.real,
+            sim=gap.sim,
+            gap=gap.estimate,
+            low=gap.low,
+            high=gap.high,
+            verdict=gap.verdict,
+            paired=scene.paired,
+            real_frames=len(scene.real),
+            sim_frames=len(scene.sim),
+            real_effective_frames=gap.real_effective_frames,
+            sim_effective_frames=gap.sim_effective_frames,
+            real_sequences=sequences[0],
+            sim_sequences=sequences[1],
+            population=_population(scene, sequences),
+            more_frames=None if more is None else max(int(float(f"{min(more, 1e12):.2g}")), 10),
+            classes_left_out=[
+                name
+                for name, out in zip(comparison.real.classes, one_sided, strict=True)
+                if out and metric in ("ap", "map")
+            ],
+        )
+
+
+def _score_row(
+    scene: Scene, domain: str, kind: str | None, part: Selection, metrics: dict[str, Number]
+) -> ScoreRow:
+    objects, hits, false = (int(counts.sum()) for counts in (part.objects, part.hits, part.false_positives))
+    return ScoreRow(
+        *scene.key, domain, kind, len(part), objects, len(part.row), hits, false, objects - hits, metrics
+    )
+
+
+def scores(comparison: Comparison) -> Iterator[ScoreRow]:
+    classes = list(comparison.real.classes)
+    for scene in comparison.scenes:
+        alike = {metric: scene.alike(metric) for metric in METRICS}
+        for side, (domain, part) in enumerate(_sides(scene)):
+            values: dict[str, Number] = {
+                metric: alike[metric][side].measure(metric).value for metric in METRICS
+            }
+            yield _score_row(scene, domain, None, part, values)
+            for at in np.union1d(part.kind, part.object_kind) if len(classes) > 1 else []:
+                chosen = np.arange(len(classes)) == at
+                weighted = alike["recall"][side].of_kinds(chosen)
+                values = {metric: weighted.measure(metric).value for metric in METRICS}
+                yield _score_row(scene, domain, classes[at], part.of_kinds(chosen), values)
+
+
+def shapes(comparison: Comparison) -> Iterator[ShapeRow]:
+    for scene in comparison.scenes:
+        for (domain, part), alike in zip(_sides(scene), scene.alike("ap"), strict=True):
+            values = part.frame_values(frame_metric(scene.options.metric))
+            spread = [] if np.isnan(values).all() else np.nanpercentile(values, [5, 25, 50, 75, 95]).tolist()
+            yield ShapeRow(*scene.key, domain, spread, np.round(precision_curve(alike), 4).tolist())
+
+
+def tests(comparison: Comparison) -> Iterator[TestRow]:
+    for scene in comparison.scenes:
+        metric = frame_metric(scene.options.metric)
+        found = classical_tests(
+            scene.real.frame_values(metric), scene.sim.frame_values(metric), paired=scene.paired
+        )
+        means = scene.real.measure(metric).value, scene.sim.measure(metric).value
+        yield TestRow(*scene.key, metric, *means, asdict(found))
+
+
+def confusions(comparison: Comparison) -> Iterator[ConfusionRow]:
+    for scene in comparison.scenes[:1]:
+        for domain, matches, frames in (
+            (REAL, comparison.real, scene.frames.real),
+            (comparison.simulator, comparison.sim, scene.frames.sim),
+        ):
+            yield from (
+                ConfusionRow(*scene.key, domain, *row) for row in confusion(matches, frames).iter_rows()
+            )
+
+
+def frame_table(comparison: Comparison) -> Iterator[pl.DataFrame]:
+    """A row for each compared frame. Within a scene, the mean of `value` is that scene's score."""
+    for scene in comparison.scenes[1:] or comparison.scenes:
+        datasets, metric = (comparison.real.dataset, comparison.sim.dataset), scene.options.metric
+        rows = scene.frames.real, scene.frames.sim
+        for side, (domain, part) in enumerate(_sides(scene)):
+            counts = {"objects": part.objects, "hits": part.hits, "false_positives": part.false_positives}
+            yield (
+                datasets[side]
+                .frames[rows[side]]
+                .select(
+                    pl.lit(domain).alias("domain"),
+                    pl.lit(comparison.model).alias("model"),
+                    pl.lit(scene.name).alias("scene"),
+                    "sequence",
+                    "frame",
+                    pl.Series("value", scene.alike(metric)[side].frame_values(metric), nan_to_null=True),
+                    *(
+                        pl.Series(name, part.frame_values(name), nan_to_null=True).alias(
+                            name.replace("-", "_")
+                        )
+                        for name in FRAME_METRICS
+                    ),
+                    *(pl.Series(name, values.astype(np.int32)) for name, values in counts.items()),
+                    misses=(part.objects - part.hits).astype(np.int32),
+                )
+            )

@@ -1,0 +1,47 @@
+"""The command line. It parses and prints; each command imports what it needs only when it runs."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from simgap.cli.clone import clone
+from simgap.cli.compare import compare
+from simgap.cli.demo import demo
+from simgap.cli.inspect import inspect
+from simgap.cli.report import report
+from simgap.cli.simulate import simulate
+from simgap.errors import InputError
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("simgap")
+
+
+app = App(
+    name="simgap",
+    help="Tells whether a perception model's simulated test results hold on the road.",
+    help_format="plaintext",
+    version=_version,
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+)
+for command in (demo, compare, inspect, report, simulate, clone):
+    app.command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 1 a gate failed, 2 bad input."""
+    try:
+        return app(arguments, exit_on_error=False) or 0
+    except CycloptsError:  # It has printed itself.
+        return 2
+    except InputError as error:
+        text = "".join(letter if letter.isprintable() else "?" for letter in str(error))
+        print(f"Error: {text}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes.", file=sys.stderr)
+        return 130

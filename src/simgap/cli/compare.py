@@ -1,0 +1,97 @@
+"""simgap compare"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from simgap.options import Options
+
+if TYPE_CHECKING:
+    from simgap.api import Result
+
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Typed(Options):
+    # Only the options that were typed override a study file's, so remember which those are.
+    __doc__ = Options.__doc__
+
+    def __new__(cls, **given: Any) -> "Typed":
+        made = super().__new__(cls)
+        made.__dict__["given"] = given
+        return made
+
+
+def compare(
+    real: str,
+    /,
+    *sim: str,
+    model: Several = None,
+    real_predictions: Several = None,
+    sim_predictions: Several = None,
+    classes: list[str] | None = None,
+    out: Path | None = None,
+    options: Annotated[Typed | None, Parameter(name="*")] = None,
+    format: list[str] | None = None,
+    variation: str | None = None,
+    run_code: Annotated[bool, Parameter(negative=())] = False,
+) -> int:
+    """Say whether a model's simulated score holds on real frames, and write the report.
+
+    Parameters
+    ----------
+    real
+        The real data set, or a study file.
+    sim
+        One or more simulated data sets.
+    model
+        A transformers name or folder, Ultralytics weights, an ONNX file, or file.py:function.
+    real_predictions
+        A model's predictions on the real frames, as PATH or MODEL=PATH.
+    sim_predictions
+        The same for the simulated frames, in the order of the simulators.
+    classes
+        A class to score and the names that it gathers: 'vehicle=car,van,truck'. Repeatable.
+    out
+        The folder for the report and the tables. By default simgap-out.
+    format
+        The format of all data sets, or, repeated, of each in turn. By default the files decide.
+    variation
+        Which of Virtual KITTI's variations to read. By default clone.
+    run_code
+        Let a study file name a model that runs code.
+    """
+    from simgap.api import Result, make_study
+    from simgap.report.folder import check_out
+    from simgap.study.pipeline import run_study
+
+    study = make_study(
+        real,
+        sim,
+        model=model,
+        real_predictions=real_predictions,
+        sim_predictions=sim_predictions,
+        classes=classes,
+        format=format,
+        variation=variation,
+        run_code=run_code,
+        **(vars(options)["given"] if options else {}),
+    )
+    out = out or study.out or Path("simgap-out")
+    check_out(out)
+    result = Result(run_study(study))
+    finish(result, out)
+    return int(bool(study.options.require) and not result.passed)
+
+
+def finish(result: "Result", out: Path) -> None:
+    from rich.console import Console
+
+    from simgap.report.terminal import plain
+
+    report, console = result.save(out), Console()
+    console.print(result)
+    console.print(plain(f"Report: {report}", "bold"), soft_wrap=True)

@@ -1,0 +1,120 @@
+"""Which frames of two data sets are compared with which, scene by scene."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from simgap.data import ids
+from simgap.data.dataset import Dataset
+from simgap.data.pairing import Pairing
+from simgap.stats.gap import Footage
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class SceneFrames:
+    """Each side's frames as rows of its data set, in time order. Paired frames stand at equal places."""
+
+    name: str
+    real: np.ndarray
+    sim: np.ndarray
+    footage: Footage | tuple[Footage, Footage]
+    # The scenes in this one are drives, among other possible ones, and not stated conditions.
+    scenes_vary: bool = False
+
+    def footage_of(self, side: int) -> Footage:
+        return self.footage if isinstance(self.footage, Footage) else self.footage[side]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`all` comes first. Without shared scenes it is the only one."""
+
+    scenes: list[SceneFrames]
+    only_real: list[str]
+    only_sim: list[str]
+    # Labelled frames of the compared scenes that have no labelled twin.
+    real_unpaired: int = 0
+    sim_unpaired: int = 0
+
+
+def scene_names(frames: pl.DataFrame) -> pl.Series:
+    """`all` means the pooled row, so a scene of that name gets another."""
+    unnamed = ALL if (frames["scene"] == "").all() else "unnamed"
+    return frames["scene"].replace({ALL: "all (scene)", "": unnamed})
+
+
+def _frames(dataset: Dataset, labelled: bool) -> pl.DataFrame:
+    edges = dataset.boxes.select(pl.col("left") + pl.col("bottom")).to_series().to_numpy()
+    frames = dataset.frames.select(
+        "index",
+        "labelled",
+        scene=scene_names(dataset.frames),
+        sequence=pl.col("sequence").rank("dense"),
+        content=np.bincount(dataset.boxes["index"].to_numpy(), edges, len(dataset.frames)),
+    )
+    frames = frames.with_columns(key=ids.group_key(pl.col("scene")))
+    return frames.filter("labelled") if labelled else frames
+
+
+def _footage(frames: pl.DataFrame, fixed_mix: bool = False) -> Footage:
+    sequences, content = frames["sequence"].to_numpy().astype(int), frames["content"].to_numpy()
+    return Footage(
+        sequences, frames["key"].rank("dense").to_numpy().astype(int) if fixed_mix else None, content
+    )
+
+
+def _rows(frames: pl.DataFrame, column: str = "index") -> np.ndarray:
+    return frames[column].to_numpy().astype(np.int64)
+
+
+def _others(frames: pl.DataFrame, compared: pl.DataFrame) -> list[str]:
+    names = frames.join(compared, on="key", how="anti", maintain_order="left")["scene"].unique(
+        maintain_order=True
+    )
+    return [name for name in names if name != ALL]
+
+
+def _paired(real: pl.DataFrame, sim: pl.DataFrame, pairs: pl.DataFrame, stated: bool) -> Layout:
+    first = real.join(pairs, left_on="index", right_on="real", maintain_order="left")
+    both = first.join(sim, left_on="sim", right_on="index", maintain_order="left")
+    twins = both.select(key="key_right")
+    if (both["scene"] == ALL).all():
+        both = both.with_columns(scene="scene_right", key="key_right")
+    parts = [] if (both["scene"] == ALL).all() else both.partition_by("key", maintain_order=True)
+    scenes = [SceneFrames(ALL, _rows(both), _rows(both, "sim"), _footage(both, stated))]
+    scenes += [
+        SceneFrames(part["scene"][0], _rows(part), _rows(part, "sim"), _footage(part)) for part in parts
+    ]
+    compared = real.join(both, on="index", how="semi")
+    unpaired = [
+        len(side.join(used, on="key", how="semi")) - len(both)
+        for side, used in ((real, compared), (sim, twins))
+    ]
+    return Layout(scenes, _others(real, compared), _others(sim, twins), *unpaired)
+
+
+def lay_out(real: Dataset, sim: Dataset, pairing: Pairing, *, labelled: bool = True) -> Layout:
+    """Of the labelled frames, or of all of them."""
+    first, second = _frames(real, labelled), _frames(sim, labelled)
+    stated = real.scenes_stated or sim.scenes_stated
+    if pairing.pairs is not None:
+        return _paired(first, second, pairing.pairs, stated)
+    only = _others(first, second), _others(second, first)
+    shared = pl.col("key").is_in(list(set(first["key"].unique()) & set(second["key"].unique()) - {ALL}))
+    if first.filter(shared).is_empty():
+        return Layout(
+            [SceneFrames(ALL, _rows(first), _rows(second), (_footage(first), _footage(second)))], *only
+        )
+    first, second = first.filter(shared), second.filter(shared)
+    footage = _footage(first, True), _footage(second, True)
+    scenes = [SceneFrames(ALL, _rows(first), _rows(second), footage, scenes_vary=not stated)]
+    twins = second.partition_by("key", as_dict=True)
+    for key, part in first.partition_by("key", as_dict=True).items():
+        twin = twins[key]
+        scenes.append(
+            SceneFrames(part["scene"][0], _rows(part), _rows(twin), (_footage(part), _footage(twin)))
+        )
+    return Layout(scenes, *only)

@@ -1,0 +1,1 @@
+"""Findings as people read them. Nothing here reads the data again."""

@@ -1,0 +1,101 @@
+"""The charts of the verdict and of the scores behind it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from simgap.analyses.performance import GapRow, ShapeRow
+from simgap.report import wording
+from simgap.report.figures import GREY, REAL, SIM, VERDICTS, chart, figure, short
+from simgap.study.findings import Findings
+
+MOST_ROWS, MOST_SCENES, MOST_CURVES = 40, 24, 8
+
+
+@chart
+def intervals(findings: Findings) -> Figure:
+    widest = sorted(findings.gaps, key=lambda row: (row.scene != "all", -abs(row.gap or 0)))[:MOST_ROWS]
+    rows: list[GapRow] = [row for row in findings.gaps if row in widest]
+    made, margin = figure(0.95 + 0.3 * len(rows)), findings.options.margin
+    axes = made.subplots()
+    axes.axvspan(-margin, margin, color="#d7efe6")
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    for at, row in enumerate(rows):
+        colour, marker = VERDICTS[row.verdict]
+        if row.gap is not None:
+            axes.plot([row.low, row.high], [at, at], color=colour, linewidth=2.2, solid_capstyle="butt")
+            axes.plot(row.gap, at, marker, color=colour, markersize=6.5, markeredgecolor="white")
+        axes.text(1.01, at, row.verdict, color=colour, va="center", transform=axes.get_yaxis_transform())
+    reach = 1.08 * max(2 * margin, *(abs(end or 0) for row in rows for end in (row.low, row.high)))
+    axes.set_yticks(
+        range(len(rows)), [short(wording.label(findings, r.simulator, r.model, r.scene)) for r in rows]
+    )
+    metric = wording.metric_name(findings.options.metric)
+    axes.set(xlim=(-reach, reach), ylim=(len(rows) - 0.4, -0.6), xlabel=f"simulated minus real {metric}")
+    axes.set_title(f"margin ±{margin:g}", color=VERDICTS["equivalent"][0])
+    axes.set_title("← lower in simulation", loc="left", color=GREY)
+    axes.set_title("higher in simulation →", loc="right", color=GREY)
+    axes.spines["left"].set_visible(False)
+    axes.tick_params(left=False)
+    return made
+
+
+def _scenes(shapes: Sequence[ShapeRow], most: int) -> list[tuple[ShapeRow, ShapeRow]]:
+    return list(zip(shapes[::2], shapes[1::2], strict=True))[:most]
+
+
+@chart
+def box_plots(shapes: Sequence[ShapeRow], metric: str) -> Figure:
+    scenes = _scenes(shapes, MOST_SCENES)
+    made = figure(2.9, min(9, 3.2 + 1.2 * len(scenes)))
+    axes = made.subplots()
+    for at, sides in enumerate(scenes):
+        for row, shift, colour in zip(sides, (-0.18, 0.18), (REAL, SIM), strict=True):
+            if row.percentiles:
+                box = dict(zip(("whislo", "q1", "med", "q3", "whishi"), row.percentiles, strict=True))
+                style = {"facecolor": colour, "alpha": 0.85, "linewidth": 0.6}
+                axes.bxp(
+                    [box],
+                    [at + shift],
+                    widths=0.3,
+                    showfliers=False,
+                    patch_artist=True,
+                    boxprops=style,
+                    medianprops={"color": "black", "linewidth": 1.6},
+                )
+    axes.set_xticks(
+        range(len(scenes)), [short(real.scene, 18) for real, _ in scenes], rotation=45 * (len(scenes) > 8)
+    )
+    axes.set(ylim=(-0.03, 1.03), xlim=(-0.6, len(scenes) - 0.4), ylabel=wording.metric_name(metric))
+    axes.grid(axis="y")
+    made.legend(
+        handles=[Patch(color=REAL, label="real"), Patch(color=SIM, label="simulated")],
+        loc="outside upper right",
+        ncols=2,
+    )
+    return made
+
+
+@chart
+def precision_recall(shapes: Sequence[ShapeRow]) -> Figure:
+    scenes = _scenes(shapes, MOST_CURVES)
+    columns = len(scenes) if len(scenes) <= 4 else 3 if len(scenes) <= 6 else 4
+    lines = -(-len(scenes) // columns)
+    made = figure(0.7 + 2.1 * lines, min(9, 1.6 + 2.8 * columns))
+    grid = made.subplots(lines, columns, squeeze=False, sharex=True, sharey=True).ravel()
+    for axes, sides in zip(grid, scenes, strict=False):
+        for row, name, colour, style in zip(
+            sides, ("real", "simulated"), (REAL, SIM), ("-", "--"), strict=True
+        ):
+            recalls = np.linspace(0, 1, len(row.precision_at_recall))
+            axes.plot(recalls, row.precision_at_recall, style, color=colour, label=name)
+        axes.set(title=short(sides[0].scene, 24), xlim=(0, 1), ylim=(0, 1.03), xticks=[0, 0.5, 1])
+        axes.grid()
+    for axes in grid[len(scenes) :]:
+        axes.remove()
+    made.supxlabel("recall", fontsize=9)
+    made.supylabel("precision", fontsize=9)
+    made.legend(handles=grid[0].get_lines(), loc="outside upper right", ncols=2)
+    return made

@@ -1,0 +1,61 @@
+"""The look that all charts share, and their way into the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+import matplotlib
+from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+
+# Okabe and Ito's colours. Shapes and line styles differ too, for print.
+REAL, SIM, GREY, INK = "#0072b2", "#e69f00", "#6b7280", "#1f2937"
+VERDICTS = {"equivalent": ("#007a5a", "o"), "different": ("#c2410c", "s"), "inconclusive": (GREY, "D")}
+WIDTH = 9.0
+_STYLE = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,
+    "axes.edgecolor": "#9ca3af",
+    "axes.labelcolor": INK,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 9.5,
+    "axes.axisbelow": True,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+    "grid.color": "#e5e7eb",
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "simgap",
+}
+
+
+def chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
+    """Turn a function that draws a figure into one that gives an image's address."""
+
+    @wraps(draw)
+    def address(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
+        buffer = io.BytesIO()
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, with its own fonts.
+            draw(*args, **kwargs).savefig(buffer, format="svg", metadata={"Date": None})
+        return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+    return address
+
+
+def figure(height: float, width: float = WIDTH) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def short(name: str, most: int = 40) -> str:
+    name = "".join(letter if letter.isprintable() else "?" for letter in name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 + 1 :]}"

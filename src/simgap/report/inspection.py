@@ -1,0 +1,84 @@
+"""What `simgap inspect` prints and draws."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from rich.console import Group, RenderableType
+
+from simgap.analyses.examples import SCORED_NAME, Album, marks
+from simgap.analyses.inspection import faults
+from simgap.data.dataset import Dataset
+from simgap.errors import InputError, some
+from simgap.models import open_detector
+from simgap.options import Options
+from simgap.report.terminal import plain, table
+from simgap.scoring.matching import SHORT_SIDE
+from simgap.study.loading import Loaded, check_images, run_models, without_frames
+from simgap.study.spec import Domain
+
+_MOST_CLASSES, _DRAWN = 20, 4
+
+
+def _classes(boxes: pl.DataFrame, title: str) -> list[RenderableType]:
+    found = boxes.group_by("class").agg(pl.len(), least=SHORT_SIDE.min(), middle=SHORT_SIDE.median())
+    found = found.sort("len", "class", descending=[True, False])
+    rows = [
+        (name, f"{count:,}", f"{least:.1f}", f"{middle:.1f}")
+        for name, count, least, middle in found.iter_rows()
+    ]
+    more = [plain(f"and {len(rows) - _MOST_CLASSES} rarer classes", "dim")] * (len(rows) > _MOST_CLASSES)
+    return (
+        ["", table((title, "boxes", "shortest side", "median"), rows[:_MOST_CLASSES]), *more] if rows else []
+    )
+
+
+def summary(dataset: Dataset) -> Group:
+    frames = dataset.frames
+    parts: list[RenderableType] = [
+        plain(f"{dataset.name}: read as {dataset.format}", "bold"),
+        plain(
+            f"{len(frames):,} frames, {frames['labelled'].sum():,} labelled, {frames['image'].count():,} with an image; "
+            f"{len(dataset.objects):,} objects, {dataset.boxes['ignore'].sum():,} ignore regions"
+        ),
+    ]
+    for column in ("sequence", "scene") if dataset.scenes_stated else ("sequence",):
+        if names := [name for name in frames[column].unique(maintain_order=True) if name]:
+            parts.append(plain(f"{column}s ({len(names):,}): {some(names, 10)}"))
+    parts += _classes(dataset.objects, "labelled")
+    for model in dataset.models:
+        parts += _classes(dataset.predictions.filter(model=model), f"predicted by {model}")
+    found = [plain(f"Check: {fault}", "yellow") for fault in faults(dataset)]
+    return Group(*parts, "", *(found or [plain("Nothing looks wrong.", "green")]))
+
+
+def draw(dataset: Dataset, model: str | None, out: Path, *, confidence: float, device: str) -> list[Path]:
+    """A few frames from across the data set. Their files are named by content, so none is overwritten."""
+    options = Options(confidence=confidence, skip_bad_images=True)
+    check_images(dataset, options)
+    shown = dataset.frames.drop_nulls("image")
+    busy = shown.join(dataset.objects, on="index", how="semi", maintain_order="left")
+    pool = (busy if len(busy) else shown)["index"].to_numpy()
+    chosen = pool[np.linspace(0, len(pool) - 1, _DRAWN).astype(int)]
+    few = without_frames(dataset, np.setdiff1d(dataset.frames["index"], chosen).tolist())
+    detectors = [open_detector(model, device=device)] if model else []
+    few, album = run_models(Loaded(Domain(""), few), detectors, options).dataset, Album(enabled=True)
+    for index in few.frames["index"]:
+        boxes = few.predictions.filter(pl.col("score") >= confidence, index=index).sort(
+            "score", descending=True
+        )
+        drawn = marks(few.boxes.filter(index=index, ignore=True), "ignored")
+        drawn += marks(boxes, "prediction", SCORED_NAME) + marks(
+            few.objects.filter(index=index), "label", pl.col("class")
+        )
+        album.picture(few, few.name, index, drawn, "")
+    files = {out / f"inspect-{name}": content for name, content in album.files.items()}
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            path.write_bytes(content)
+    except OSError as error:
+        raise InputError(
+            f"the frames cannot be written ({error.strerror})", "Choose another --out.", out
+        ) from error
+    return list(files)

@@ -1,0 +1,150 @@
+"""Numbers and sentences that the terminal and the page share."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from simgap.analyses.performance import GapRow
+from simgap.analyses.ranking import Ranking
+from simgap.errors import some
+from simgap.study.findings import Findings
+
+METRIC_NAMES = {
+    "ap": "AP",
+    "map": "mAP",
+    "f1": "F1",
+    "frame-ap": "frame AP",
+    "frame-precision": "frame precision",
+}
+
+
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric)
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return "–" if value is None else f"{value:.{digits}f}"
+
+
+def signed(value: float | None, digits: int = 3) -> str:
+    return "–" if value is None else f"{value:+z.{digits}f}"
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else number(value)
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "–" if low is None or high is None else f"{signed(low)} to {signed(high)}"
+
+
+def effective(row: GapRow) -> str:
+    real = f"{row.real_effective_frames:,.0f} of {row.real_frames:,}"
+    return f"{real} pairs" if row.paired else f"{real}; {row.sim_effective_frames:,.0f} of {row.sim_frames:,}"
+
+
+def label(findings: Findings, simulator: str, model: str, scene: str | None = None) -> str:
+    """Only the parts that tell this row from others."""
+    parts = [simulator] * (len(findings.simulators) > 1) + [model] * (len(findings.models) > 1)
+    return " · ".join([*parts, scene] if scene else parts)
+
+
+def more_frames(row: GapRow) -> str:
+    if row.gap is None:
+        return "A side has nothing to score."
+    if row.more_frames is None:
+        return "There are too few frames to say how many more would settle it."
+    if row.more_frames > 100 * row.real_frames:
+        return "The gap is so near the margin that more frames are unlikely to settle it."
+    return f"Roughly {row.more_frames:,} more real frames, with the simulation grown alike, would settle it."
+
+
+def _pooled(row: GapRow, margin: float) -> str:
+    if row.gap is None:
+        return more_frames(row)
+    return (
+        f"{metric_name(row.metric)} is {number(row.real)} on real frames and {number(row.sim)} on simulated ones: a gap of "
+        f"{signed(row.gap)} (95% interval {interval(row.low, row.high)}) against a margin of ±{margin:g}."
+    )
+
+
+def verdict(findings: Findings) -> str:
+    """The worst of all."""
+    found = {row.verdict for row in findings.gaps}
+    return "different" if "different" in found else "equivalent" if findings.passed else "inconclusive"
+
+
+def headline(findings: Findings) -> str:
+    if not findings.gaps:
+        return f"No verdict: that needs {findings.not_run.get('verdict', 'labelled frames on both sides')}."
+    by_scene = {(row.simulator, row.model) for row in findings.gaps if row.scene != "all"}
+    rows = [row for row in findings.gaps if row.scene != "all" or (row.simulator, row.model) not in by_scene]
+    counts, worst = Counter[str](row.verdict for row in rows), verdict(findings)
+    if worst == "equivalent":
+        where = f" in all {len(rows)} comparisons" if len(rows) > 1 else ""
+        return f"The simulated result holds on the real frames{where}."
+    if len(rows) == 1 or not counts[worst]:
+        row = next(row for row in findings.gaps if row.verdict == worst)
+        if worst == "different":
+            return f"Do not trust the simulated result: it is too {'high' if (row.gap or 0) > 0 else 'low'}."
+        return "These frames cannot tell whether the simulated result holds."
+    parts = [
+        f"{words} {some((label(findings, row.simulator, row.model, row.scene) for row in rows if row.verdict == found), 3)}"
+        if len(rows) <= 6
+        else f"{words} {counts[found]} of {len(rows)} comparisons"
+        for found, words in (
+            ("different", "fails in"),
+            ("equivalent", "holds in"),
+            ("inconclusive", "is undecided in"),
+        )
+        if found in counts
+    ]
+    return f"The simulated result {', '.join(parts[:-1])}{' and ' * (len(parts) > 1)}{parts[-1]}."
+
+
+def details(findings: Findings) -> Iterator[str]:
+    """The pooled figures behind the headline."""
+    for row in findings.gaps:
+        if row.scene == "all":
+            name = label(findings, row.simulator, row.model)
+            text = _pooled(row, findings.options.margin)
+            more = f" {more_frames(row)}" if row.verdict == "inconclusive" and row.gap is not None else ""
+            yield f"{name}: {text}{more}" if name else text[0].upper() + text[1:] + more
+
+
+def ranking(findings: Findings, found: Ranking) -> str:
+    within = f" of {found.within}" if len(findings.models) > 1 else ""
+    if found.of == "models":
+        within = "" if found.within == "all" else f" in {found.within}"
+    what = f"{found.simulator} ranks the {found.of}{within}"
+    if found.answer == "reversed":
+        better, worse = found.reversed[0]
+        return f"{what} differently: {better} clearly beats {worse} in reality, and clearly loses to it in simulation."
+    return {
+        "same": f"{what} as reality does.",
+        "same so far": f"{what} as reality does, though some are too close to be sure of.",
+        "differs so far": f"{what} differently, though every swap could be chance.",
+    }[found.answer]
+
+
+def remarks(findings: Findings) -> Iterator[str]:
+    """What a reader must know about how the figures came about."""
+    for sim in findings.simulators:
+        name = f"{sim.name}: " if len(findings.simulators) > 1 else ""
+        yield name + sim.pairing
+        if not sim.shared_scenes and (sim.only_real or sim.only_sim):
+            yield f"{name}The two sides share no scene, so “all” compares everything with everything."
+        for side, scenes in (("real", sim.only_real), ("simulated", sim.only_sim)):
+            if sim.shared_scenes and scenes:
+                yield f"{name}Not compared, as only the {side} side has them: {len(scenes)} scenes ({some(scenes)})."
+    for row in findings.gaps_without_ignore_regions:
+        if row.scene == "all":
+            name = label(findings, row.simulator, row.model)
+            yield (
+                f"{name}{': ' * bool(name)}Only one side has ignore regions. Without them the gap is "
+                f"{signed(row.gap)} ({interval(row.low, row.high)}), {row.verdict}."
+            )
+    if one_sided := sorted(
+        {name for row in findings.gaps if row.gap is not None for name in row.classes_left_out}
+    ):
+        yield f"Where only one side has objects of a class ({some(one_sided)}), the mean over classes leaves it out on both."
+    yield from findings.notes

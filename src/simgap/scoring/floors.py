@@ -1,0 +1,32 @@
+"""Whether a prediction file was cut at a higher score than another."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+_FEWEST_SCORES = 30
+
+
+def _ends_abruptly(scores: np.ndarray) -> bool:
+    """A model's own scores thin out towards their lowest. A cut leaves them as dense there as just above."""
+    count = min(len(scores) // 8, 100)
+    lowest = np.sort(np.partition(scores, 2 * count)[: 2 * count + 1])
+    edge, inside = lowest[count] - lowest[0], lowest[2 * count] - lowest[count]
+    # On a round number, a cut is believed even where few scores come near it.
+    round_number = (lowest[0] + 1e-9) % 0.05 <= min(3 * edge / count, 0.005)
+    return bool(inside + edge > 0 and (round_number or edge <= 2.2 * inside))
+
+
+def common_floor(scores: Sequence[np.ndarray], confidence: float) -> tuple[float, int | None]:
+    """The score from which all of one model's files are complete, and the file that sets it."""
+    kept = [side[side >= confidence] for side in scores]
+    floor, culprit = confidence, None
+    for at, side in enumerate(kept):
+        if len(side) < _FEWEST_SCORES or (cut := math.floor(side.min() * 100 + 1e-9) / 100) <= floor:
+            continue
+        # Had it not been cut, this file would have had about so many scores below its lowest.
+        expected = len(side) * max(np.mean(other < cut) for other in kept if len(other))
+        if expected >= 10 and _ends_abruptly(side):
+            floor, culprit = cut, at
+    return floor, culprit

@@ -1,0 +1,78 @@
+"""All that a study found: the content of `result.json`."""
+
+from typing import Any
+
+import msgspec
+
+from simgap.analyses.examples import Example
+from simgap.analyses.labels import LabelRow
+from simgap.analyses.performance import ConfusionRow, GapRow, ScoreRow, ShapeRow, TestRow
+from simgap.analyses.ranking import Ranking
+from simgap.options import Options
+
+FORMAT_VERSION = 1
+
+
+class Input(msgspec.Struct, frozen=True):
+    """A data set, and what is needed to tell whether it has changed."""
+
+    domain: str
+    name: str
+    path: str | None
+    format: str
+    frames: int
+    labelled_frames: int
+    sequences: int
+    # As a study file would state it.
+    settings: dict[str, Any]
+    # XXH3-128 hashes: of the label and prediction files, and of the images if a model ran on them.
+    files: int
+    file_digest: str
+    image_digest: str | None
+
+
+class ModelUsed(msgspec.Struct, frozen=True):
+    name: str
+    # None for prediction files.
+    source: str | None
+    fingerprint: str | None
+    # The lowest score that counted, on every domain.
+    confidence: float
+
+
+class Simulator(msgspec.Struct, frozen=True):
+    name: str
+    paired: bool
+    pairing: str
+    shared_scenes: int
+    only_real: list[str]
+    only_sim: list[str]
+
+
+class Findings(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    created: str
+    versions: dict[str, str]
+    options: Options
+    classes: dict[str, list[str]]
+    inputs: list[Input]
+    models: list[ModelUsed]
+    simulators: list[Simulator]
+    notes: list[str]
+    # What each analysis that did not run would need.
+    not_run: dict[str, str]
+    gaps: list[GapRow]
+    # Where only one side has ignore regions.
+    gaps_without_ignore_regions: list[GapRow]
+    labels: list[LabelRow]
+    scores: list[ScoreRow]
+    shapes: list[ShapeRow]
+    classical_tests: list[TestRow]
+    confusion: list[ConfusionRow]
+    rankings: list[Ranking]
+    examples: list[Example]
+
+    @property
+    def passed(self) -> bool:
+        """Whether every scene is `equivalent`. With no verdict at all, nothing has passed."""
+        return bool(self.gaps) and all(row.verdict == "equivalent" for row in self.gaps)

@@ -1,0 +1,147 @@
+"""From a study to data sets that hold every model's predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+import polars as pl
+
+from simgap.analyses.comparison import REAL
+from simgap.data.dataset import Dataset, name_frames
+from simgap.data.reading import add_prediction_file, add_predictions, read_labels
+from simgap.errors import InputError, some
+from simgap.models import Detector, detect, open_detector
+from simgap.options import Options
+from simgap.study.spec import Domain, Study
+
+
+@dataclass(frozen=True)
+class Loaded:
+    domain: Domain
+    dataset: Dataset
+    # One hash of all images, where a model ran on them.
+    image_digest: str | None = None
+
+
+def _regroup(dataset: Dataset, domain: Domain) -> Dataset:
+    """Apply the sequences and scenes that the user states."""
+    frames = dataset.frames
+    if domain.sequence:
+        try:
+            frames = frames.with_columns(sequence=pl.col("frame").str.extract(domain.sequence))
+        except pl.exceptions.ComputeError as error:
+            raise InputError(
+                f"{domain.sequence!r} is not a regular expression", "Mend `sequence`."
+            ) from error
+        if len(odd := frames.filter(pl.col("sequence").is_null())):
+            problem = f"{domain.sequence!r} finds no sequence in the frame name {odd['frame'][0]}"
+            raise InputError(problem, "Put the sequence's part of the pattern in brackets.", dataset.path)
+        frames = frames if dataset.scenes_stated else frames.with_columns(scene="sequence")
+    if isinstance(domain.scenes, str):
+        frames = frames.with_columns(scene=pl.lit(domain.scenes))
+    elif domain.scenes:
+        sequences, scene_of = frames["sequence"].unique(maintain_order=True).to_list(), {}
+        for scene, patterns in domain.scenes.items():
+            for pattern in patterns:
+                if not (found := [name for name in sequences if fnmatchcase(name, pattern)]):
+                    problem = f"the scene {scene} lists the unknown sequence {pattern}"
+                    raise InputError(problem, f"The sequences are {some(sequences)}.", dataset.path)
+                scene_of |= dict.fromkeys(found, scene)
+        frames = frames.with_columns(
+            scene=pl.col("sequence").replace_strict(scene_of, default=pl.col("scene"))
+        )
+    if frames is dataset.frames:
+        return dataset
+    stated = dataset.scenes_stated or bool(domain.scenes)
+    return replace(dataset, frames=frames, boxes=name_frames(dataset.boxes, frames), scenes_stated=stated)
+
+
+def read_domain(domain: Domain, dataset: Dataset | None = None) -> Dataset:
+    if dataset is None:
+        dataset = read_labels(
+            domain.path, format=domain.format, variation=domain.variation, images=domain.images
+        )
+    dataset = replace(dataset, name=domain.name or dataset.name)
+    for model, path in domain.prediction_files.items():
+        dataset = add_prediction_file(dataset, model, path)
+    return _regroup(dataset, domain)
+
+
+def _distinct(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Names tell the domains apart in every table, so equal ones get their folder or a number."""
+    names = [dataset.name for dataset in datasets]
+    found = list(datasets)
+    for at, dataset in enumerate(datasets[1:], 1):
+        taken = {REAL, *(earlier.name for earlier in found[:at])}
+        if dataset.name in taken or names.count(dataset.name) > 1:
+            name = f"{dataset.path.parent.name}/{dataset.name}" if dataset.path else dataset.name
+            found[at] = replace(dataset, name=f"{name} {at}" if name in taken else name)
+    return found
+
+
+def read_domains(study: Study) -> list[Loaded]:
+    datasets = _distinct([read_domain(*given) for given in study.domains])
+    for dataset in datasets:
+        if missing := [model for other in datasets for model in other.models if model not in dataset.models]:
+            remedy = "Give each model's predictions on every data set, under one name: MODEL=PATH."
+            raise InputError(
+                f"there are no predictions of {missing[0]!r} on {dataset.name}", remedy, dataset.path
+            )
+    return [Loaded(domain, dataset) for (domain, _), dataset in zip(study.domains, datasets, strict=True)]
+
+
+def open_models(study: Study) -> list[Detector]:
+    detectors = [open_detector(model, name=name, device=study.options.device) for name, model in study.models]
+    names = [detector.name for detector in detectors]
+    for at, name in enumerate(names):
+        if names.count(name) > 1:  # Such as two runs' best.pt.
+            detectors[at] = open_detector(
+                study.models[at][1], name=f"{name} {at + 1}", device=study.options.device
+            )
+    return detectors
+
+
+def without_frames(dataset: Dataset, dropped: Sequence[int]) -> Dataset:
+    kept = ~pl.col("index").is_in(pl.Series(dropped, dtype=pl.UInt32).implode())
+    position = dataset.frames.select(kept.cum_sum() - kept).to_series()
+    frames, boxes, predictions = (
+        table.with_columns(index=position.gather(table["index"])).filter(table.select(kept).to_series())
+        for table in (dataset.frames, dataset.boxes, dataset.predictions)
+    )
+    return replace(dataset, frames=frames, boxes=boxes, predictions=predictions)
+
+
+def check_images(dataset: Dataset, options: Options) -> None:
+    bare = dataset.frames.filter(pl.col("image").is_null())
+    if len(bare) == len(dataset.frames):
+        remedy = (
+            "Name their folder with `images` in a study file, or give prediction files instead of a model."
+        )
+        raise InputError("no images were found for a model to run on", remedy, dataset.path)
+    if len(bare) and not options.skip_bad_images:
+        problem = f"{len(bare):,} frames have no image: {some(bare['frame'], 3)}"
+        raise InputError(problem, "Add them, or use --skip-bad-images.", dataset.path)
+
+
+def run_models(loaded: Loaded, detectors: Sequence[Detector], options: Options) -> Loaded:
+    dataset, digest = loaded.dataset, None
+    shown = dataset.frames.drop_nulls("image")
+    bad = set(dataset.frames["index"]) - set(shown["index"]) if detectors else set()
+    for detector in detectors:
+        found = detect(
+            detector,
+            shown["image"].to_list(),
+            confidence=options.confidence,
+            skip_bad=options.skip_bad_images,
+        )
+        boxes = found.table.with_columns(
+            pl.col("class").str.strip_chars().str.to_lowercase(),
+            index=shown["index"].gather(found.table["position"]),
+        )
+        dataset, digest = add_predictions(dataset, detector.name, boxes), found.digest
+        bad |= set(shown["index"].gather(found.skipped))
+    if bad:
+        names = dataset.frames[sorted(bad)].select(pl.coalesce("image", "frame")).to_series()
+        note = f"{len(bad):,} frames with a missing or unreadable image were left out: {some(names, 3)}."
+        dataset = replace(without_frames(dataset, sorted(bad)), notes=(*dataset.notes, note))
+    return Loaded(loaded.domain, dataset, digest)
