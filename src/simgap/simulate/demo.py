@@ -66,7 +66,7 @@ class DemoData(NamedTuple):
 
 
 def demo_data(folder: str | Path | None = None, scenes: dict[str, DemoScene] = SCENES) -> DemoData:
-    """Write `real` and `sim` into the folder, or by default into the cache, unless they are there."""
+    """Write `stand-in` and `sim` into the folder, or by default into the cache, unless they are there."""
     home = Path(folder) if folder else cache_folder() / "demo" / fingerprint(scenes)[:12]
     places = {one.place: _busy(read_scene(one.place)) for one in scenes.values()}
     entries = [
@@ -87,7 +87,7 @@ def demo_data(folder: str | Path | None = None, scenes: dict[str, DemoScene] = S
             read_frame(sim.folder, record), np.random.default_rng(number)
         )
 
-    real = write_frames(home / "real", entries, stand_in, KINDS, settings | {"stand-in": True})
+    real = write_frames(home / "stand-in", entries, stand_in, KINDS, settings | {"stand-in": True})
     return DemoData(real.folder, sim.folder, _about(scenes))
 
 
@@ -102,5 +102,5 @@ def _about(scenes: dict[str, DemoScene]) -> str:
         "This is a demo, and its “real” side is not real. It is a stand-in: the same rendered frames, "
         "with differences planted in them. The detector, its scores and the verdicts are measured. Planted:"
     )
-    planted = [f"{name}: {one.summary}. {one.planted.describe()}" for name, one in scenes.items()]
+    planted = [f"• {name}: {one.summary}. {one.planted.describe()}" for name, one in scenes.items()]
     return "\n".join([introduction, *planted])
