@@ -71,7 +71,7 @@ def test_equals_the_librarys_own_predictions(kind, images, tmp_path, assert_same
     model, processor = save_tiny(kind, tmp_path)
     detector = open_detector(tmp_path, device="cpu")
     table = detect(detector, images, confidence=0.02).table
-    assert set(detector._predict.accelerated.agrees.values()) == (set() if kind == "padded-detr" else {True})
+    assert set(detector.loaded.accelerated.agrees.values()) == (set() if kind == "padded-detr" else {True})
     assert table.group_by("position").agg(pl.max("score").round(3))["score"].n_unique() > 1
     for position, image in enumerate(map(Image.open, images)):
         with torch.no_grad():

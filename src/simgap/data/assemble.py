@@ -1,22 +1,25 @@
 """A reader's raw tables to a checked `Dataset`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from simgap.data import ids
 from simgap.data.dataset import (
+    ANGLES,
     BOXES,
     CORNERS,
     DONT_CARE,
     EXTRA_BOX_COLUMNS,
     FRAMES,
+    PREDICTIONS,
     Dataset,
     conform,
     name_frames,
 )
 from simgap.data.source import Raw
-from simgap.data.text import refuse, to_numbers
+from simgap.data.text import refuse, text_table, to_numbers
 from simgap.errors import InputError
 
 # Matching takes time in the square of this.
@@ -29,6 +32,10 @@ _REGION = r"^(dont[ _-]?care|don't care|ignored?([ _-]?(region|area)s?)?)$"
 def assemble(raw: Raw, *, name: str, format: str, path: Path) -> Dataset:
     if raw.frames.is_empty():
         raise InputError(f"no frames were found (read as {format})", "Check the path and the format.", path)
+    steering = "angle" in raw.frames.columns
+    if steering:
+        no_boxes = text_table([], ["frame", "class", *CORNERS])
+        raw = replace(raw, frames=to_numbers(raw.frames, ["angle"]), boxes=no_boxes)
     named = with_sequence(raw.frames).with_columns(given_sequence="sequence", given_frame="frame")
     named = ids.split_folders(named)
     named = ids.with_keys(ids.split_prefixes(named) if raw.named_by_file else named)
@@ -39,7 +46,7 @@ def assemble(raw: Raw, *, name: str, format: str, path: Path) -> Dataset:
     boxes = place(checked_boxes(raw.boxes), places.unique(), path)
     stated = "scene" in frames.columns and frames["scene"].is_not_null().any()
     frames = conform(frames, FRAMES).with_columns(
-        pl.col("labelled").fill_null(True),
+        labelled=pl.col("angle").is_not_null() if steering else pl.col("labelled").fill_null(True),
         frame=ids.stem(pl.col("frame")),
         scene=pl.coalesce("scene", "sequence"),
     )
@@ -53,12 +60,14 @@ def assemble(raw: Raw, *, name: str, format: str, path: Path) -> Dataset:
         name=name,
         frames=_one_spelling(frames, "scene"),
         boxes=boxes,
+        predictions=(ANGLES if steering else PREDICTIONS).to_frame(),
         format=format,
         path=path,
         files=tuple(raw.files),
         numbered_classes=raw.numbered_classes,
         scenes_stated=stated,
         notes=tuple(raw.notes),
+        task="steering" if steering else "detection",
     )
 
 
@@ -72,13 +81,15 @@ def _one_spelling(frames: pl.DataFrame, column: str) -> pl.DataFrame:
 
 
 def _one_row_a_frame(named: pl.DataFrame, path: Path, *, merge: bool) -> pl.DataFrame:
-    """A table may spell one frame in two ways. Two files with one stem, or two scenes for a frame, are errors."""
+    """A table may spell a frame in two ways. Two files with one stem, or a frame in two scenes, fail."""
     frames = named
-    twice = named.filter(pl.struct(KEYS).is_duplicated()).with_columns(file=pl.lit(str(path)))
+    twice = named.filter(pl.struct(KEYS).is_duplicated())
+    if "file" not in twice.columns:
+        twice = twice.with_columns(file=pl.lit(str(path)))
     if len(twice):
         if not merge:
             raise InputError(f"two frames are called {twice['frame'][0]}", "Rename or remove one.", path)
-        for column in {"scene", "image"} & set(named.columns):
+        for column in {"scene", "image", "angle"} & set(named.columns):
             refuse(
                 twice,
                 pl.col(column).drop_nulls().n_unique().over(KEYS) > 1,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -23,6 +24,8 @@ FRAMES = pl.Schema(
         "height": pl.Int32(),
         "calibration": pl.String(),
         "image_id": pl.String(),
+        "mask": pl.String(),
+        "angle": pl.Float64(),
     }
 )
 _BOX = {
@@ -39,6 +42,10 @@ BOXES = pl.Schema(
 # Kept only where the format has them.
 EXTRA_BOX_COLUMNS = ("score", "x", "y", "z", "length", "height", "width", "yaw")
 PREDICTIONS = pl.Schema({"model": pl.String()} | _BOX | {"score": pl.Float64()})
+# The predictions of a steering data set.
+ANGLES = pl.Schema(
+    {name: PREDICTIONS[name] for name in ("model", "index", "sequence", "frame")} | {"angle": pl.Float64()}
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +54,7 @@ class Dataset:
 
     `index` is a frame's row in `frames`; `boxes` and `predictions` refer to it. Corners are in pixels and
     class names in lower case. A frame with `labelled` false says nothing about what is in it.
+    For steering, the label is the frame's `angle`, there are no boxes, and `predictions` holds angles.
     """
 
     name: str
@@ -62,6 +70,7 @@ class Dataset:
     # False where each sequence stands in as its own scene.
     scenes_stated: bool = False
     notes: tuple[str, ...] = ()
+    task: Literal["detection", "steering"] = "detection"
 
     @property
     def objects(self) -> pl.DataFrame:

@@ -1,7 +1,23 @@
 """The models under test. Their libraries are imported only when a frame is not in the cache."""
 
+from simgap.models.attention import Attention, Focus, attend
 from simgap.models.detections import Detections
 from simgap.models.detector import Detected, Detector, detect
-from simgap.models.opening import open_detector, runs_code
+from simgap.models.opening import open_detector, open_steerer, runs_code
+from simgap.models.steerer import Steered, Steerer, steer
 
-__all__ = ["Detected", "Detections", "Detector", "detect", "open_detector", "runs_code"]
+__all__ = [
+    "Attention",
+    "Detected",
+    "Detections",
+    "Detector",
+    "Focus",
+    "Steered",
+    "Steerer",
+    "attend",
+    "detect",
+    "open_detector",
+    "open_steerer",
+    "runs_code",
+    "steer",
+]

@@ -1,4 +1,4 @@
-"""A user's own function as a detector."""
+"""A user's own function as a detector or a steering model."""
 
 import functools
 import importlib
@@ -6,15 +6,18 @@ import linecache
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from simgap.errors import InputError
 from simgap.images.files import Rgb
-from simgap.models.detections import Detections, as_detections, check_pixel_corners
+from simgap.models.attention import Attention, Focus
+from simgap.models.detections import BadOutput, Detections, as_detections, check_pixel_corners
 from simgap.models.detector import Detector
+from simgap.models.steerer import Steerer, Steering, as_steering
 from simgap.run import digest
 
 REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):[^\W\d][\w.]*")
@@ -45,25 +48,71 @@ def import_callable(reference: str) -> Callable[..., Any]:
 
 
 def open_callable(function: Callable[..., Any], name: str | None) -> Detector:
-    shown = name or getattr(function, "__name__", type(function).__name__)
+    shown = _name(function, name)
 
     def predict(images: list[Rgb], floor: float) -> Iterator[Detections]:
         sizes = [image.shape[1::-1] for image in images]
-        try:
-            returned = function(images)
-            outputs = list(returned) if isinstance(returned, Iterator) else returned
-        except Exception as error:
-            raise _blame(error, f"the model {shown}", "It is given a list of uint8 RGB arrays.") from error
-        if isinstance(outputs, Mapping) or not hasattr(outputs, "__len__") or len(outputs) != len(sizes):
-            raise InputError(
-                f"The model {shown} did not give one result for each of {len(sizes)} images",
-                "Return a list with one (boxes, scores, names) for each image, even if they are empty.",
-            )
-        for output, (width, height) in zip(outputs, sizes, strict=True):
+        wanted = "one (boxes, scores, names) for each image, even if they are empty"
+        for output, (width, height) in zip(_call(function, images, shown, wanted), sizes, strict=True):
             found = as_detections(output)
             check_pixel_corners(found, width, height, CORNERS)
             yield found
 
+    return Detector(shown, _identity(function, shown), lambda: predict)
+
+
+def open_steering_callable(function: Callable[..., Any], name: str | None) -> Steerer:
+    shown = _name(function, name)
+    return Steerer(
+        shown,
+        _identity(function, shown),
+        lambda: _Steering(function, shown),
+        gradients=hasattr(function, "attend"),
+    )
+
+
+@dataclass
+class _Steering:
+    function: Any
+    name: str
+
+    def __call__(self, images: list[Rgb]) -> Iterator[Steering]:
+        for output in _call(self.function, images, self.name, "one angle for each image"):
+            yield output if isinstance(output, Steering) else as_steering(output)
+
+    def attend(self, images: list[Rgb], focus: Focus) -> Iterator[Attention]:
+        yield from _call(
+            lambda given: self.function.attend(given, focus), images, self.name, "one map for each image"
+        )
+
+
+def _name(function: Callable[..., Any], name: str | None) -> str:
+    return name or str(getattr(function, "__name__", type(function).__name__))
+
+
+def _call(function: Callable[..., Any], images: list[Rgb], name: str, wanted: str) -> Iterable[Any]:
+    count = len(images)
+    try:
+        returned = function(images)
+        outputs = list(returned) if isinstance(returned, Iterator) else returned
+    except (BadOutput, InputError):
+        raise
+    except Exception as error:
+        raise _blame(error, f"the model {name}", "It is given a list of uint8 RGB arrays.") from error
+    is_list = (
+        hasattr(outputs, "__len__")
+        and getattr(outputs, "shape", None) != ()
+        and not isinstance(outputs, Mapping)
+    )
+    if not is_list or len(outputs) != count:
+        raise InputError(
+            f"The model {name} did not give one result for each of {count} images",
+            f"Return a list with {wanted}.",
+        )
+    return outputs
+
+
+def _identity(function: Callable[..., Any], name: str) -> Callable[[], str | None]:
     source = _source(function)
 
     def identify() -> str | None:
@@ -72,14 +121,16 @@ def open_callable(function: Callable[..., Any], name: str | None) -> Detector:
         if declared is None:
             return None
         if not isinstance(declared, str | int):
-            raise InputError(f"The fingerprint of {shown} is not text", "Set it to a version or a hash.")
+            raise InputError(f"The fingerprint of {name} is not text", "Set it to a version or a hash.")
         return digest("callable", declared, source)
 
-    return Detector(shown, identify, lambda: predict)
+    return identify
 
 
 def _source(function: Callable[..., Any]) -> tuple[str, list[str]]:
     """Its name and the text of its file, so that two functions, or an edit, never share a version."""
+    if hasattr(function, "attend"):  # Of a SteeringNetwork, this is the part that the user wrote.
+        function = getattr(function, "prepare", function)
     while isinstance(function, functools.partial):
         function = function.func
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
@@ -105,7 +156,7 @@ def _blame(error: Exception, who: str, remedy: str) -> InputError:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename != __file__ and "importlib" not in frame.filename
+        if Path(frame.filename).parent != Path(__file__).parent and "importlib" not in frame.filename
     ]
     places = [(frame.filename, frame.lineno) for frame in frames if frame.filename == frames[0].filename]
     path, line = places[-1] if places else (None, None)

@@ -30,7 +30,7 @@ Predict = Callable[[list[Rgb], float], Iterable[Detections]]
 
 
 class BadOutput(Exception):
-    """What a model gave for the current image, and the remedy. `Detector` adds which model and image."""
+    """What a model gave for the current image, and the remedy. `Model` adds which model and image."""
 
 
 def as_detections(output: object) -> Detections:
@@ -43,7 +43,7 @@ def as_detections(output: object) -> Detections:
     if not isinstance(output, tuple | list) or len(output) != len(FIELDS):
         raise BadOutput(f"a {type(output).__name__} that is not boxes, scores and names", form)
     boxes, scores, names = output
-    boxes, scores = _numbers(boxes, "boxes"), _numbers(scores, "scores")
+    boxes, scores = as_numbers(boxes, "boxes"), as_numbers(scores, "scores")
     names = np.asarray(_plain(names), dtype=object)
     if not boxes.size:
         boxes = boxes.reshape(0, 4)
@@ -88,7 +88,7 @@ def _plain(values: Any) -> Any:
     return values.tolist() if hasattr(values, "tolist") else values
 
 
-def _numbers(values: object, what: str) -> NDArray[np.float64]:
+def as_numbers(values: object, what: str) -> NDArray[np.float64]:
     try:
         numbers = np.array(_plain(values), dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -1,17 +1,16 @@
 """A detector of any kind, and running it over image files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from simgap.errors import InputError
 from simgap.images.files import Rgb
-from simgap.models.detections import BadOutput, Detections, Predict
+from simgap.models.detections import Detections, Predict
+from simgap.models.model import Model
 from simgap.run import Arrays, FrameResult, digest, map_frames
 
 # Scores are cached from here up, so that a higher confidence needs no new run.
@@ -22,47 +21,18 @@ SCHEMA = pl.Schema(
 )
 
 
-class Detector:
-    """A model under test, which loads on its first call.
-
-    `fingerprint` hashes all that decides its output. It is None for a callable that declares no version,
-    whose results are never cached.
-    """
-
-    def __init__(self, name: str, identify: Callable[[], str | None], load: Callable[[], Predict]) -> None:
-        self.name, self.fingerprint = name, identify()
-        self._identify, self._load = identify, load
-
-    def __repr__(self) -> str:
-        return f"<Detector {self.name}>"
-
+class Detector(Model[Predict]):
     def __call__(
         self, images: Sequence[Rgb], *, floor: float = FLOOR, paths: Sequence[str | Path] | None = None
     ) -> list[Detections]:
         """Each image's detections with scores from `floor`. `paths` name the images in errors."""
-        found: list[Detections] = []
-        try:
-            for detections in self._predict(list(images), floor):
-                boxes = detections.boxes
-                # A weak candidate can end before it starts. It covers nothing, so it gets no area.
-                boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
-                found.append(detections.where(detections.scores >= floor))
-        except BadOutput as error:
-            problem, remedy = error.args
-            path = paths[len(found)] if paths else None
-            raise InputError(f"the model {self.name} gave {problem}", remedy, path) from error
+        found = []
+        for detections in self.checked(self.loaded(list(images), floor), paths):
+            boxes = detections.boxes
+            # A weak candidate can end before it starts. It covers nothing, so it gets no area.
+            boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
+            found.append(detections.where(detections.scores >= floor))
         return found
-
-    def check_unchanged(self) -> None:
-        """Refuse to file one model's results under another's fingerprint."""
-        if self._identify() != self.fingerprint:
-            raise InputError(f"The model {self.name} has changed since it was opened", "Open it again.")
-
-    @cached_property
-    def _predict(self) -> Predict:
-        predict = self._load()
-        self.check_unchanged()
-        return predict
 
 
 @dataclass(frozen=True)

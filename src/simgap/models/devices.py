@@ -6,10 +6,12 @@ from contextlib import contextmanager
 import torch
 
 from simgap.errors import InputError
+from simgap.models.model import check_device_name
 
 
 def choose_device(device: str) -> torch.device:
     """The named device. For "auto", the first CUDA device if there is one, and otherwise the CPU."""
+    check_device_name(device)
     if device == "auto":
         return torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
     chosen = torch.device(device)
@@ -31,3 +33,24 @@ def float32_inference() -> Iterator[None]:
     finally:
         for backend, precision in zip(backends, before, strict=True):
             backend.fp32_precision = precision
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """For training only: bfloat16 where the hardware has it. Emulating it would be slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def evaluating(network: torch.nn.Module) -> Iterator[None]:
+    """Evaluation mode, after which each layer is as it was."""
+    before = {layer: layer.training for layer in network.modules()}
+    try:
+        network.eval()
+        yield
+    finally:
+        for layer, training in before.items():
+            layer.training = training

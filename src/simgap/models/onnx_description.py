@@ -1,9 +1,10 @@
-"""How an ONNX detector is fed and read: from a TOML file beside it, or from Ultralytics' own metadata."""
+"""How an ONNX model is fed and read: from a TOML file beside it, or from Ultralytics' own metadata."""
 
 import ast
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -12,9 +13,7 @@ from simgap.errors import InputError
 Pixels = Annotated[int, msgspec.Meta(gt=0)]
 Spread = Annotated[float, msgspec.Meta(gt=0)]
 
-EXAMPLE = """
-
-classes = ["car", "truck"]
+INPUT_EXAMPLE = """
 
 [input]
 resize = "letterbox"    # or stretch, letterbox-top-left, none
@@ -23,7 +22,10 @@ height = 640
 channels = "rgb"        # or bgr
 layout = "nchw"         # or nhwc
 mean = [0, 0, 0]        # the input is (pixel - mean) / std, for pixels from 0 to 255
-std = [255, 255, 255]
+std = [255, 255, 255]"""
+EXAMPLE = f"""
+
+classes = ["car", "truck"]{INPUT_EXAMPLE}
 
 [output]
 layout = "yolov8"       # or yolov5, rows, separate
@@ -71,26 +73,46 @@ class Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     output: Output
 
 
+class SteeringOutput(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    tensors: Annotated[list[str], msgspec.Meta(min_length=1, max_length=1)] | None = None
+    # Where the angle is, if the output holds more, such as the throttle.
+    column: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    scale: float = 1
+
+
+class SteeringDescription(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    input: Input
+    output: SteeringOutput = SteeringOutput()
+
+
+Described = TypeVar("Described", Description, SteeringDescription)
+
+
 def description_path(model: Path) -> Path:
     return model.with_name(f"{model.name}.toml")
 
 
 def describe(model: Path, metadata: Mapping[str, str]) -> Description:
     """The description in the file beside the model, or else the one that its metadata amounts to."""
+    if not description_path(model).exists():
+        with suppress(KeyError, SyntaxError, TypeError, ValueError):
+            return _from_ultralytics(metadata)
+    return _from_file(model, Description, EXAMPLE)
+
+
+def describe_steering(model: Path) -> SteeringDescription:
+    return _from_file(model, SteeringDescription, INPUT_EXAMPLE)
+
+
+def _from_file(model: Path, kind: type[Described], example: str) -> Described:
     path = description_path(model)
-    if path.exists():
-        try:
-            return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Description)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise InputError(str(error), f"A description looks like this:{EXAMPLE}", path) from error
+    if not path.exists():
+        remedy = f"Describe it in {path.name} beside it, like this:{example}"
+        raise InputError("nothing says how this model is fed and read", remedy, model)
     try:
-        return _from_ultralytics(metadata)
-    except (KeyError, SyntaxError, TypeError, ValueError) as error:
-        raise InputError(
-            "nothing says how this model is fed and read",
-            f"Describe it in {path.name} beside it, like this:{EXAMPLE}",
-            model,
-        ) from error
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(str(error), f"A description looks like this:{example}", path) from error
 
 
 def _from_ultralytics(metadata: Mapping[str, str]) -> Description:

@@ -1,8 +1,8 @@
-"""An ONNX file as a detector, run by ONNX Runtime."""
+"""An ONNX file as a detector or a steering model, run by ONNX Runtime."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -10,10 +10,21 @@ import xxhash
 
 from simgap.errors import InputError, needs_extra, some
 from simgap.images.files import Rgb
-from simgap.models.detections import Detections, Predict
+from simgap.models.detections import BadOutput, Predict
 from simgap.models.detector import Detector
-from simgap.models.onnx_description import Description, describe, description_path
+from simgap.models.onnx_description import (
+    Description,
+    SteeringDescription,
+    SteeringOutput,
+    describe,
+    describe_steering,
+    description_path,
+)
+from simgap.models.steerer import Steer, Steerer, Steering, as_steering
 from simgap.run import digest, versions
+
+if TYPE_CHECKING:
+    from simgap.models.onnx_arrays import Placement
 
 LIBRARIES = ("onnxruntime", "onnxruntime-gpu", "opencv-python", "opencv-python-headless")
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(uint8)": np.uint8}
@@ -21,14 +32,41 @@ INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tens
 
 def open_onnx(path: Path, name: str, device: str) -> Detector:
     def identify() -> str:
-        content, description = _read(path)
-        return digest("onnx", content, msgspec.to_builtins(description), device, versions(*LIBRARIES))
+        content, metadata = _read(path)
+        return _fingerprint(content, describe(path, metadata), device)
 
-    return Detector(name, identify, lambda: _load(path, device))
+    def load() -> Predict:
+        from simgap.models.onnx_arrays import decode
+
+        description = describe(path, _read(path)[1])
+        run = _runner(path, description, device)
+        return lambda images, floor: (decode(*run(image), description, floor) for image in images)
+
+    return Detector(name, identify, load)
 
 
-def _read(path: Path) -> tuple[str, Description]:
-    """The hash of the model, with any weights that it keeps in other files, and its description."""
+def open_steering_onnx(path: Path, name: str, device: str) -> Steerer:
+    def load() -> Steer:
+        description = describe_steering(path)
+        run = _runner(path, description, device)
+        return lambda images: (_angle(run(image)[0][0].ravel(), description.output) for image in images)
+
+    return Steerer(name, lambda: _fingerprint(_read(path)[0], describe_steering(path), device), load)
+
+
+def _angle(values: np.ndarray, form: SteeringOutput) -> Steering:
+    if not (len(values) == 1 if form.column is None else form.column < len(values)):
+        remedy = "Say which is the angle, from 0, with `column` under [output] in its description."
+        raise BadOutput(f"{len(values)} numbers for one image", remedy)
+    return as_steering(float(values[form.column or 0]) * form.scale)
+
+
+def _fingerprint(content: str, description: Description | SteeringDescription, device: str) -> str:
+    return digest("onnx", content, msgspec.to_builtins(description), device, versions(*LIBRARIES))
+
+
+def _read(path: Path) -> tuple[str, dict[str, str]]:
+    """The hash of the model, with any weights that it keeps in other files, and its metadata."""
     with needs_extra("models"):
         import onnx
 
@@ -37,32 +75,31 @@ def _read(path: Path) -> tuple[str, Description]:
         content = xxhash.xxh3_128_hexdigest(model.SerializeToString(deterministic=True))
     except Exception as error:  # From protobuf, onnx or the file system.
         raise InputError(f"this cannot be read as ONNX ({error})", "Export it again.", path) from error
-    return content, describe(path, {entry.key: entry.value for entry in model.metadata_props})
+    return content, {entry.key: entry.value for entry in model.metadata_props}
 
 
-def _load(path: Path, device: str) -> Predict:
-    from simgap.models.onnx_arrays import decode, place, prepare  # Here, because OpenCV is slow to import.
+def _runner(
+    path: Path, description: Description | SteeringDescription, device: str
+) -> Callable[[Rgb], tuple[list[np.ndarray], "Placement"]]:
+    from simgap.models.onnx_arrays import place, prepare  # Here, because OpenCV is slow to import.
 
-    _, description = _read(path)
     session = _session(path, device)
     source, tensors = _input(session, description, path), _outputs(session, description, path)
 
-    def predict(images: list[Rgb], floor: float) -> Iterator[Detections]:
-        for image in images:
-            placement = place(image.shape[1], image.shape[0], description.input)
-            pixels = prepare(image, placement, description.input).astype(INPUT_TYPES[source.type], copy=False)
-            try:
-                outputs = session.run(tensors, {source.name: pixels})
-            except Exception as error:  # ONNX Runtime's errors share no other base.
-                raise InputError(
-                    f"the model, which takes {source.shape}, fails on {list(pixels.shape)} "
-                    f"({' '.join(str(error).split())})",
-                    f"Check [input] in {description_path(path).name}, and export it for batches of one.",
-                    path,
-                ) from error
-            yield decode(outputs, placement, description, floor)
+    def run(image: Rgb) -> tuple[list[np.ndarray], "Placement"]:
+        placement = place(image.shape[1], image.shape[0], description.input)
+        pixels = prepare(image, placement, description.input).astype(INPUT_TYPES[source.type], copy=False)
+        try:
+            return session.run(tensors, {source.name: pixels}), placement
+        except Exception as error:  # ONNX Runtime's errors share no other base.
+            raise InputError(
+                f"the model, which takes {source.shape}, fails on {list(pixels.shape)} "
+                f"({' '.join(str(error).split())})",
+                f"Check [input] in {description_path(path).name}, and export it for batches of one.",
+                path,
+            ) from error
 
-    return predict
+    return run
 
 
 def _session(path: Path, device: str) -> Any:
@@ -85,7 +122,7 @@ def _session(path: Path, device: str) -> Any:
     return session
 
 
-def _input(session: Any, description: Description, path: Path) -> Any:
+def _input(session: Any, description: Description | SteeringDescription, path: Path) -> Any:
     inputs = session.get_inputs()
     if len(inputs) != 1 or inputs[0].type not in INPUT_TYPES:
         raise InputError(
@@ -103,7 +140,7 @@ def _input(session: Any, description: Description, path: Path) -> Any:
     return inputs[0]
 
 
-def _outputs(session: Any, description: Description, path: Path) -> list[str]:
+def _outputs(session: Any, description: Description | SteeringDescription, path: Path) -> list[str]:
     present = [output.name for output in session.get_outputs()]
     wanted = description.output.tensors
     if (wanted is None and len(present) != 1) or not set(wanted or []) <= set(present):

@@ -1,4 +1,4 @@
-"""From what the user typed to the right kind of detector."""
+"""From what the user typed to the right kind of model."""
 
 import re
 from collections.abc import Callable
@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from simgap.errors import InputError
-from simgap.models.callables import import_callable, is_reference, open_callable
+from simgap.models.callables import import_callable, is_reference, open_callable, open_steering_callable
+from simgap.models.dave2_checkpoint import is_checkpoint, open_dave2
 from simgap.models.detector import Detector
 from simgap.models.hub import model_folder
-from simgap.models.onnx_files import open_onnx
+from simgap.models.model import check_device_name
+from simgap.models.onnx_files import open_onnx, open_steering_onnx
 from simgap.models.quiet import turn_off_telemetry
+from simgap.models.steerer import Steerer
 from simgap.models.transformers_models import open_transformers
 from simgap.models.ultralytics_weights import open_ultralytics
 
@@ -18,6 +21,7 @@ KINDS = (
     "Give a transformers detector (owner/name, or its folder), Ultralytics weights (.pt), "
     "an .onnx file, or a function as file.py:function."
 )
+STEERING_KINDS = "Give a folder from `simgap train dave2`, an .onnx file, or a function as file.py:function."
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 FILE_SUFFIXES = {
     ".bin",
@@ -40,8 +44,7 @@ def open_detector(
 
     `device` is "auto", "cpu", "cuda" or "cuda:N". A callable chooses its own.
     """
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise InputError(f"There is no device {device!r}", "Use auto, cpu, cuda or cuda:N.")
+    check_device_name(device)
     if isinstance(model, Detector):
         return model
     turn_off_telemetry()
@@ -51,6 +54,8 @@ def open_detector(
         return open_callable(import_callable(str(model)), name or str(model).rpartition(":")[2])
     path = Path(model).expanduser()
     suffix = path.suffix.lower()
+    if is_checkpoint(path):
+        raise InputError("this model steers, but the data has no angles", "Give it steering data.", path)
     if path.is_dir():
         return open_transformers(path.absolute(), name or path.resolve().name, device)
     if path.is_file():
@@ -63,6 +68,31 @@ def open_detector(
     if isinstance(model, str) and HUB_NAME.fullmatch(model) and suffix not in FILE_SUFFIXES:
         return open_transformers(model_folder(model), name or path.name, device)
     raise InputError("there is no such file or folder", KINDS, model)
+
+
+def open_steerer(
+    model: str | Path | Callable[..., Any] | Steerer, *, name: str | None = None, device: str = "auto"
+) -> Steerer:
+    """Identify a steering model without loading it."""
+    check_device_name(device)
+    if isinstance(model, Steerer):
+        return model
+    turn_off_telemetry()
+    if callable(model):
+        return open_steering_callable(model, name)
+    if is_reference(str(model)):
+        return open_steering_callable(import_callable(str(model)), name or str(model).rpartition(":")[2])
+    path = Path(model).expanduser()
+    if is_checkpoint(path):
+        return open_dave2(path.absolute(), name or path.resolve().name, device)
+    if path.is_file() and path.suffix.lower() == ".onnx":
+        return open_steering_onnx(path.absolute(), name or path.stem, device)
+    problem = (
+        "this is no steering model that simgap can run"
+        if path.exists()
+        else "there is no such file or folder"
+    )
+    raise InputError(f"{problem}, and the data has steering angles", STEERING_KINDS, model)
 
 
 def runs_code(model: str) -> bool:

@@ -30,4 +30,4 @@ def open_transformers(folder: Path, name: str, device: str) -> Detector:
 
         return TransformersNetwork(folder, identify(), device)
 
-    return Detector(name, identify, load)
+    return Detector(name, identify, load, gradients=True)

@@ -12,8 +12,11 @@ import transformers
 from simgap.errors import InputError, needs_extra, some
 from simgap.images.files import Rgb
 from simgap.models.accelerated import Accelerated
+from simgap.models.attention import Attention, Focus
 from simgap.models.detections import Detections, as_detections, check_finite
 from simgap.models.devices import choose_device, float32_inference
+from simgap.models.grad_cam import log_odds
+from simgap.models.transformers_attention import detector_attention
 
 
 class LogitsAndBoxes(torch.nn.Module):
@@ -35,7 +38,7 @@ class TransformersNetwork:
         self.device = choose_device(device)
         self.processor, model = _load(folder)
         self.names = model.config.id2label
-        self.module = LogitsAndBoxes(model).eval().to(self.device)
+        self.module = LogitsAndBoxes(model).eval().requires_grad_(False).to(self.device)
         self.accelerated = None
         if self.device.type == "cpu":
             with needs_extra("models"):
@@ -52,6 +55,21 @@ class TransformersNetwork:
             )
             names = [self.names[label] for label in found["labels"].tolist()]
             yield as_detections((found["boxes"], found["scores"], names))
+
+    def attend(self, images: list[Rgb], focus: Focus) -> Iterator[Attention]:
+        return (self._attend(*self._prepare(image), focus) for image in images)
+
+    def _attend(self, pixels: torch.Tensor, mask: torch.Tensor | None, focus: Focus) -> Attention:
+        def target() -> torch.Tensor:
+            logits, boxes = self.module(
+                pixels.to(self.device), None if mask is None else mask.to(self.device)
+            )
+            outputs = SimpleNamespace(logits=logits.double(), pred_boxes=boxes)
+            (found,) = self.processor.post_process_object_detection(outputs, focus.confidence)
+            names = [self.names[label] for label in found["labels"].tolist()]
+            return log_odds(found["scores"][[at for at, name in enumerate(names) if focus.covers(name)]])
+
+        return detector_attention(self.module.model, pixels, mask, target)
 
     def _prepare(self, image: Rgb) -> tuple[torch.Tensor, torch.Tensor | None]:
         # The processor would guess the channel axis, wrongly for an image one or three pixels high.

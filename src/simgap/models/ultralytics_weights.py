@@ -3,17 +3,14 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 from PIL import Image
 
 from simgap.errors import InputError, needs_extra
-from simgap.images.files import Rgb
-from simgap.models.detections import Detections, Predict, as_detections
+from simgap.models.detections import Predict
 from simgap.models.detector import Detector
 from simgap.models.quiet import turn_off_telemetry
 from simgap.run import cache_folder, digest, file_digest, versions
@@ -33,6 +30,7 @@ def open_ultralytics(path: Path, name: str, device: str) -> Detector:
         name,
         lambda: digest("ultralytics", file_digest(path), device, versions(*LIBRARIES)),
         lambda: _load(path, device),
+        gradients=True,
     )
 
 
@@ -52,7 +50,8 @@ def import_ultralytics() -> Any:
 
 def _load(path: Path, device: str) -> Predict:
     ultralytics = import_ultralytics()
-    from simgap.models.devices import choose_device, float32_inference
+    from simgap.models.devices import choose_device
+    from simgap.models.ultralytics_network import UltralyticsNetwork
 
     chosen = choose_device(device)
     remedy = "Give detection weights saved by the ultralytics package, or wrap the model in a function."
@@ -71,13 +70,4 @@ def _load(path: Path, device: str) -> Predict:
             "the weights hold NaN or infinity", "Give a checkpoint from before training diverged.", path
         )
 
-    def predict(images: list[Rgb], floor: float) -> Iterator[Detections]:
-        # One at a time: in a batch of mixed sizes it pads differently, which changes scores.
-        for image in images:
-            bgr = np.ascontiguousarray(image[..., ::-1])
-            with float32_inference():
-                (result,) = model.predict(bgr, conf=floor, device=chosen, verbose=False, save=False)
-            names = [result.names[int(label)] for label in result.boxes.cls.tolist()]
-            yield as_detections((result.boxes.xyxy, result.boxes.conf, names))
-
-    return predict
+    return UltralyticsNetwork(model, chosen)

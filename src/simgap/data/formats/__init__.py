@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from simgap.data.formats import coco, cvat, images, kitti, table, vkitti, voc, yolo
+from simgap.data.formats import coco, cvat, donkey, images, kitti, table, udacity, vkitti, voc, yolo
 from simgap.data.source import Raw, Source
 from simgap.errors import InputError
 
@@ -20,6 +20,8 @@ FORMATS: dict[str, Format] = {
     "cvat": cvat,
     "voc": voc,
     "yolo": yolo,
+    "donkey": donkey,
+    "udacity": udacity,
     "images": images,
 }
 
@@ -33,6 +35,8 @@ def choose(source: Source, named: str | None) -> str:
     if table.is_labels_folder(source):
         return "table"
     found = [name for name, format in FORMATS.items() if format.recognise(source)]
+    if "udacity" in found and "table" in found:  # Any lone CSV file passes for a table.
+        found.remove("table")
     if len(found) > 1:
         problem = f"this holds labels in several formats ({', '.join(found)})"
         raise InputError(problem, "Choose one with --format, or name its file.", source.path)

@@ -1,4 +1,4 @@
-"""The plain table, as CSV or Parquet: one row a box."""
+"""The plain table, as CSV or Parquet: one row a box, or for steering one row a frame."""
 
 import csv
 import os
@@ -15,9 +15,9 @@ from simgap.images.files import SUFFIXES as IMAGE_SUFFIXES
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
 REQUIRED = ("frame", "class", *CORNERS)
-FRAME_COLUMNS = ("sequence", "frame", "scene", "image", "width", "height")
+FRAME_COLUMNS = ("sequence", "frame", "scene", "image", "mask", "width", "height")
 BOX_COLUMNS = ("sequence", *REQUIRED, "score", "ignore", "track", "occlusion", "truncation", "distance")
-_TEXT = ("sequence", "frame", "scene", "image", "class", "track", "ignore")
+_TEXT = ("sequence", "frame", "scene", "image", "mask", "class", "track", "ignore")
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
 
 
@@ -26,7 +26,7 @@ def _tables(source: Source) -> list[Path]:
         return [source.path]
     tables = [path for path in source.files(*SUFFIXES) if path.parent == source.path]
     return [path for path in tables if path.stem.lower() == "labels"] or [
-        path for path in tables if path.suffix.lower() == ".parquet" or _header(path)
+        path for path in tables if path.suffix.lower() == ".parquet" or _header(path, "frame", "angle")
     ]
 
 
@@ -38,24 +38,24 @@ def is_labels_folder(source: Source) -> bool:
 def recognise(source: Source) -> bool:
     if source.path.is_dir():
         return bool(_tables(source))
-    return bool(source.files(*SUFFIXES) or (source.files(".txt") and _header(source.path, "class")))
+    return bool(source.files(*SUFFIXES) or (source.files(".txt") and _header(source.path, "class", "angle")))
 
 
-def _header(path: Path, column: str = "frame") -> tuple[int, str, list[str]] | None:
-    """The header's line, separator and names. Titles and empty rows may stand above it."""
+def _header(path: Path, *columns: str) -> tuple[int, str, list[str]] | None:
+    """The line, separator and names of the first row with one of these columns. Titles may precede it."""
     for number, line in enumerate(head(path).split("\n")[:100], 1):
         for separator in ",;\t|":
             names = [name.strip().lower() for name in next(csv.reader([line], delimiter=separator), [])]
-            if column in names and len(names) > 2:
+            if set(columns) & set(names) and sum(map(bool, names)) > 1:
                 return number, separator, names
     return None
 
 
-def _read_csv(path: Path) -> tuple[pl.DataFrame, list[str]]:
-    header = _header(path)
+def _read_csv(path: Path, required: tuple[str, ...]) -> tuple[pl.DataFrame, list[str]]:
+    header = _header(path, *required)
     if header is None:
         read_text(path)  # Another encoding is the likeliest cause, and has its own message.
-        raise InputError("no header row was found", f"Name the columns: {', '.join(REQUIRED)}.", path, 1)
+        raise InputError("no header row was found", f"Name the columns: {', '.join(required)}.", path, 1)
     line, separator, names = header
     schema = {f"column {at}": pl.String for at in range(len(names) + 1)}
     try:
@@ -74,9 +74,9 @@ def _read_csv(path: Path) -> tuple[pl.DataFrame, list[str]]:
     return rows.drop(spare), ["line", *names, "file"]
 
 
-def _read_parquet(path: Path) -> tuple[pl.DataFrame, list[str]]:
+def _read_parquet(path: Path, most_rows: int | None = None) -> tuple[pl.DataFrame, list[str]]:
     try:
-        rows = pl.read_parquet(path, glob=False)
+        rows = pl.read_parquet(path, n_rows=most_rows, glob=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"this is not a Parquet file ({error})", "Write it again.", path) from error
     names = [name.strip().lower() for name in rows.columns]
@@ -86,7 +86,7 @@ def _read_parquet(path: Path) -> tuple[pl.DataFrame, list[str]]:
 
 def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> pl.DataFrame:
     """The named columns, with `file` and `line`, trimmed and without empty rows."""
-    rows, names = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_csv(path)
+    rows, names = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_csv(path, required)
     line = rows["line"].first() if names[0] == "line" else None
     header_line = line - 1 if isinstance(line, int) else None
     if missing := [name for name in required if name not in names]:
@@ -105,12 +105,35 @@ def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...
     return rows.filter(pl.any_horizontal(pl.exclude("file", "line").is_not_null()))
 
 
+def _holds_angles(path: Path) -> bool:
+    """Beside corners, an angle is that of a box."""
+    if path.suffix.lower() == ".parquet":
+        names = _read_parquet(path, 0)[1]
+    else:
+        names = header[2] if (header := _header(path, "frame", "angle")) else []
+    return "angle" in names and not set(CORNERS) <= set(names)
+
+
 def read(source: Source) -> Raw:
     path = only(_tables(source), "table", source)
-    rows = read_columns(path, REQUIRED, (*FRAME_COLUMNS, *BOX_COLUMNS))
+    steering = _holds_angles(path)
+    if steering:
+        rows = read_columns(path, ("angle",), FRAME_COLUMNS)
+        if not {"frame", "image"} & set(rows.columns):
+            raise InputError("there is no column frame", "The table needs angle, and frame or image.", path)
+        if "frame" not in rows.columns:
+            rows = rows.with_columns(frame="image")
+    else:
+        rows = read_columns(path, REQUIRED, (*FRAME_COLUMNS, *BOX_COLUMNS))
     refuse(rows, pl.col("frame").is_null(), "the row names no frame", "Fill it in, or remove the row.")
     if "sequence" in rows.columns and rows["sequence"].is_not_null().any():
         refuse(rows, pl.col("sequence").is_null(), "the row names no sequence", "Fill it in on every row.")
+    if steering:
+        return Raw(
+            rows if source.labels else _with_images(to_numbers(rows, ["width", "height"]), source),
+            pl.DataFrame(),
+            [path],
+        )
     has_box = pl.any_horizontal(pl.col(CORNERS).is_not_null())
     boxes = rows.filter(has_box).select(
         name for name in (*BOX_COLUMNS, "file", "line") if name in rows.columns
@@ -143,16 +166,17 @@ def _as_shares(boxes: pl.DataFrame) -> pl.DataFrame:
     return boxes
 
 
+def _below(folder: Path, column: str) -> pl.Expr:
+    path = pl.col(column).str.replace_all("\\", "/", literal=True)
+    absolute = path.str.contains(r"^(/|[A-Za-z]:/)")
+    return pl.when(absolute).then(path).otherwise(f"{folder}{os.sep}" + path).alias(column)
+
+
 def _with_images(frames: pl.DataFrame, source: Source) -> pl.DataFrame:
+    if "mask" in frames.columns:
+        frames = frames.with_columns(_below(source.folder, "mask"))
     if "image" in frames.columns:
-        folder, image = (
-            source.image_folder or source.folder,
-            pl.col("image").str.replace_all("\\", "/", literal=True),
-        )
-        absolute = image.str.contains(r"^(/|[A-Za-z]:/)")
-        return frames.with_columns(
-            pl.when(absolute).then(image).otherwise(f"{folder}{os.sep}" + image).alias("image")
-        )
+        return frames.with_columns(_below(source.image_folder or source.folder, "image"))
     # A lone table may share its folder with the other domain's images, so it claims none unasked.
     if source.image_folder or source.files(*IMAGE_SUFFIXES):
         names = frames.select(pl.concat_str(pl.col("^(sequence|frame)$"), separator="/", ignore_nulls=True))

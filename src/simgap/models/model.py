@@ -1,0 +1,64 @@
+"""What every model under test has: a name, a fingerprint, and loading on first use."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from simgap.errors import InputError
+from simgap.models.detections import BadOutput
+
+Loaded = TypeVar("Loaded")
+Output = TypeVar("Output")
+
+
+def check_device_name(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise InputError(f"There is no device {device!r}", "Use auto, cpu, cuda or cuda:N.")
+
+
+class Model(Generic[Loaded]):
+    """`fingerprint` hashes all that decides its output.
+
+    It is None for a callable that declares no version, whose results are never cached. A model with
+    `gradients` can also say where it looks.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        identify: Callable[[], str | None],
+        load: Callable[[], Loaded],
+        *,
+        gradients: bool = False,
+    ) -> None:
+        self.name, self.fingerprint, self.gradients = name, identify(), gradients
+        self._identify, self._load = identify, load
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    def check_unchanged(self) -> None:
+        """Refuse to file one model's results under another's fingerprint."""
+        if self._identify() != self.fingerprint:
+            raise InputError(f"The model {self.name} has changed since it was opened", "Open it again.")
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        loaded = self._load()
+        self.check_unchanged()
+        return loaded
+
+    def checked(self, outputs: Iterable[Output], paths: Sequence[str | Path] | None) -> Iterator[Output]:
+        """Pass on one output an image. A bad one is reported with this model's name and its image."""
+        done = 0
+        try:
+            for output in outputs:
+                yield output
+                done += 1
+        except BadOutput as error:
+            problem, remedy = error.args
+            raise InputError(
+                f"the model {self.name} gave {problem}", remedy, paths[done] if paths else None
+            ) from error

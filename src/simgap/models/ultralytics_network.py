@@ -1,0 +1,78 @@
+"""Running loaded Ultralytics weights. Import this only after `import_ultralytics`."""
+
+import copy
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from ultralytics.nn.modules.head import Detect
+from ultralytics.utils.nms import non_max_suppression
+
+from simgap.images.files import Rgb
+from simgap.models.attention import Attention, Focus, NoGradients
+from simgap.models.detections import Detections, as_detections
+from simgap.models.devices import float32_inference
+from simgap.models.grad_cam import log_odds, tapped
+
+
+class UltralyticsNetwork:
+    """Takes one image at a time: in a batch of mixed sizes it pads differently, which changes scores."""
+
+    def __init__(self, model: Any, device: torch.device) -> None:
+        self.model, self.device = model, device
+
+    def __call__(self, images: list[Rgb], floor: float) -> Iterator[Detections]:
+        for image in images:
+            with float32_inference():
+                (result,) = self.model.predict(
+                    _bgr(image), conf=floor, device=self.device, verbose=False, save=False
+                )
+            names = [result.names[int(label)] for label in result.boxes.cls.tolist()]
+            yield as_detections((result.boxes.xyxy, result.boxes.conf, names))
+
+    def attend(self, images: list[Rgb], focus: Focus) -> Iterator[Attention]:
+        """Grad-CAM at the feature maps that the head reads, one for each scale."""
+        if not isinstance(self.model.model.model[-1], Detect):
+            raise NoGradients("These weights have no YOLO head", "Attention maps need one.")
+        if self.model.predictor is None:
+            next(self(images, 1))  # Its first call decides how images are prepared.
+        return (self._attend(image, focus) for image in images)
+
+    @cached_property
+    def _differentiable(self) -> Any:
+        # The predictor's own copy was made in inference mode, which rules out gradients.
+        with torch.inference_mode(False):
+            return copy.deepcopy(self.model.predictor.model.model)
+
+    def _attend(self, image: Rgb, focus: Focus) -> Attention:
+        network, predictor = self._differentiable, self.model.predictor
+        head = network.model[-1]
+        with tapped(network, [network.model[source] for source in head.f]) as tap:
+            pixels = predictor.preprocess([_bgr(image)])
+            output = network(pixels)
+            while not isinstance(output, torch.Tensor):
+                output = output[0]
+            if head.end2end:
+                scores, labels = output[0, :, 4], output[0, :, 5]
+            else:
+                settings = focus.confidence, predictor.args.iou
+                kept = non_max_suppression(output.detach().clone(), *settings, nc=head.nc, return_idxs=True)[
+                    1
+                ][0]
+                scores, labels = output[0, 4 : 4 + head.nc, kept.flatten().long()].max(0)
+            chosen = [
+                at
+                for at, (score, label) in enumerate(zip(scores.tolist(), labels.tolist(), strict=True))
+                if score >= focus.confidence and focus.covers(self.model.names[int(label)])
+            ]
+            (cells,) = tap.maps(log_odds(scores[chosen]))
+        canvas, size = np.array(pixels.shape[:1:-1]), np.array(image.shape[1::-1])
+        shown = np.rint(size * (canvas / size).min())
+        start = (canvas - shown) // 2
+        return Attention(cells, np.r_[start / canvas, (start + shown) / canvas])
+
+
+def _bgr(image: Rgb) -> Rgb:
+    return np.ascontiguousarray(image[..., ::-1])
