@@ -97,6 +97,7 @@ IMAGES = [f"{camera}_2020_01_01_10_00_00_000.jpg" for camera in ("center", "left
     [
         "center,left,right,steering,throttle,brake,speed\nIMG/{}, IMG/{}, IMG/{},-0.0625,0.5,0,30.2\n",
         "C:\\My, data\\IMG\\{},C:\\IMG\\{},C:\\IMG\\{},-6.25E-02,1,0,7.8E-05\r\n",
+        "note,steering,center,left,right\nfine,-0.0625,IMG/{},IMG/{},IMG/{}\n",
         "/a/{}, /a/{}, /a/{}, -0,0625, 0,5, 0, 30,2\n",
         "/a/{},/a/{},/a/{},-0,0625,0,5,0,30,2\n",
         '\ufeffMy lap;;;\n\n"{}";"{}";"{}";-0,0625;1;0;30;\n;;;;\n',
@@ -133,6 +134,12 @@ def test_the_task_follows_from_the_columns(tmp_path):
     (tmp_path / "b.csv").write_text("frame,class,left,top,right,bottom,angle\n1,car,0,0,5,5,30\n")
     assert angles(tmp_path / "a.parquet") == [0.5]
     assert simgap.read(tmp_path / "b.csv").task == "detection"
+
+
+def test_a_total_row_is_no_frame(tmp_path):
+    (tmp_path / "a.csv").write_text("image,angle\n1.png,0.5\nTotal,0.5\n")
+    with pytest.raises(InputError, match="line 3: 'Total' is no image"):
+        simgap.read(tmp_path)
 
 
 def test_two_angles_for_a_frame_name_the_line(tmp_path):

@@ -48,7 +48,7 @@ class Scene:
 
     @cached_property
     def _sim_in_real_mix(self) -> Selection:
-        """Each scene weighted to the share that it has of the real objects, or of what else the metric counts."""
+        """Each scene weighted to its share of the real objects, or of what else the metric counts."""
         real, sim = self.frames.footage_of(0).scenes, self.frames.footage_of(1).scenes
         if self.paired or real is None or sim is None or np.ptp(real) == 0:
             return self.sim

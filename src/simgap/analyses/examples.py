@@ -14,7 +14,7 @@ from simgap.images.files import BadImage, read_rgb
 from simgap.scoring.kernels import FALSE, HIT, REGION
 from simgap.scoring.matching import COUNTS, Matches
 
-_SHOWN = 3
+_SHOWN = 4
 
 
 class Picture(msgspec.Struct, frozen=True):
@@ -93,7 +93,7 @@ def worst_frames(comparison: Comparison, album: Album) -> Iterator[Example]:
             # Weak false positives are many and cost little, so each counts by its score.
             scores = sides[side][0].predictions["score"].to_numpy()[part.row]
             false = np.bincount(part.frame, scores * (part.outcome == FALSE), len(part))
-            for at in spaced(part.objects - part.hits + false):
+            for at in spaced(part.objects - part.hits + false, _SHOWN // (1 + scene.paired)):
                 shown = sides if scene.paired else sides[side : side + 1]
                 pictures = [
                     _outcomes(matches, domain, int(rows[at]), album) for matches, domain, rows in shown

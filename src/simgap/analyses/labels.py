@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import msgspec
-import polars as pl
 
 from simgap.data.classes import ClassMap
 from simgap.data.dataset import Dataset

@@ -18,6 +18,7 @@ Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 class Typed(Options):
     # Only the options that were typed override a study file's, so remember which those are.
     __doc__ = Options.__doc__
+    paired: Annotated[bool | None, Parameter(negative="--unpaired")] = None
 
     def __new__(cls, **given: Any) -> "Typed":
         made = super().__new__(cls)

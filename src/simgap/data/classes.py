@@ -42,6 +42,8 @@ def _mismatch(
     commonest = sum(labelled, Counter[str]()).most_common()
     kinds = list(dict.fromkeys(_kind(name) for name, _ in commonest if _kind(name) in shared))[:8]
     groups = {kind: [name for name, _ in every.most_common() if _kind(name) == kind] for kind in kinds}
+    if len(groups.get("vehicle", [])) > 1:  # The names that most detectors use, as one may be yet to run.
+        groups["vehicle"] = list(dict.fromkeys([*groups["vehicle"], "car", "truck", "bus"]))
     if not groups:
         names = list(dict.fromkeys(side.most_common(1)[0][0] for side in sides))
         groups = {names[0]: names}

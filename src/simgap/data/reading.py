@@ -30,6 +30,8 @@ def read_labels(
     source = Source(_existing(path), variation, _existing(images) if images else None)
     format = formats.choose(source, format)
     name = source.path.name if source.path.is_dir() else source.path.stem
+    if name.lower() in ("labels", "annotations", "data", "training"):
+        name = source.path.parent.name or name
     return assemble(formats.FORMATS[format].read(source), name=name, format=format, path=source.path)
 
 

@@ -25,7 +25,13 @@ def intervals(findings: Findings) -> Figure:
     for at, row in enumerate(rows):
         colour, marker = VERDICTS[row.verdict]
         if row.gap is not None:
-            axes.plot([row.low, row.high], [at, at], color=colour, linewidth=2.2, solid_capstyle="butt")
+            axes.plot(
+                np.array([row.low, row.high], float),
+                [at, at],
+                color=colour,
+                linewidth=2.2,
+                solid_capstyle="butt",
+            )
             axes.plot(row.gap, at, marker, color=colour, markersize=6.5, markeredgecolor="white")
         axes.text(1.01, at, row.verdict, color=colour, va="center", transform=axes.get_yaxis_transform())
     reach = 1.08 * max(2 * margin, *(abs(end or 0) for row in rows for end in (row.low, row.high)))

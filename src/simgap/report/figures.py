@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -16,7 +16,7 @@ Arguments = ParamSpec("Arguments")
 REAL, SIM, GREY, INK = "#0072b2", "#e69f00", "#6b7280", "#1f2937"
 VERDICTS = {"equivalent": ("#007a5a", "o"), "different": ("#c2410c", "s"), "inconclusive": (GREY, "D")}
 WIDTH = 9.0
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "font.size": 9,

@@ -38,7 +38,8 @@ def summary(dataset: Dataset) -> Group:
     parts: list[RenderableType] = [
         plain(f"{dataset.name}: read as {dataset.format}", "bold"),
         plain(
-            f"{len(frames):,} frames, {frames['labelled'].sum():,} labelled, {frames['image'].count():,} with an image; "
+            f"{len(frames):,} frames, {frames['labelled'].sum():,} labelled, "
+            f"{frames['image'].count():,} with an image; "
             f"{len(dataset.objects):,} objects, {dataset.boxes['ignore'].sum():,} ignore regions"
         ),
     ]

@@ -15,6 +15,7 @@ METRIC_NAMES = {
     "frame-ap": "frame AP",
     "frame-precision": "frame precision",
 }
+_OUTCOMES = {"different": "fails in", "equivalent": "holds in", "inconclusive": "is undecided in"}
 
 
 def metric_name(metric: str) -> str:
@@ -62,8 +63,9 @@ def _pooled(row: GapRow, margin: float) -> str:
     if row.gap is None:
         return more_frames(row)
     return (
-        f"{metric_name(row.metric)} is {number(row.real)} on real frames and {number(row.sim)} on simulated ones: a gap of "
-        f"{signed(row.gap)} (95% interval {interval(row.low, row.high)}) against a margin of ±{margin:g}."
+        f"{metric_name(row.metric)} is {number(row.real)} on real frames and {number(row.sim)} "
+        f"on simulated ones: a gap of {signed(row.gap)} (95% interval {interval(row.low, row.high)}) "
+        f"against a margin of ±{margin:g}."
     )
 
 
@@ -87,18 +89,13 @@ def headline(findings: Findings) -> str:
         if worst == "different":
             return f"Do not trust the simulated result: it is too {'high' if (row.gap or 0) > 0 else 'low'}."
         return "These frames cannot tell whether the simulated result holds."
-    parts = [
-        f"{words} {some((label(findings, row.simulator, row.model, row.scene) for row in rows if row.verdict == found), 3)}"
-        if len(rows) <= 6
-        else f"{words} {counts[found]} of {len(rows)} comparisons"
-        for found, words in (
-            ("different", "fails in"),
-            ("equivalent", "holds in"),
-            ("inconclusive", "is undecided in"),
-        )
-        if found in counts
-    ]
-    return f"The simulated result {', '.join(parts[:-1])}{' and ' * (len(parts) > 1)}{parts[-1]}."
+    parts = []
+    for found, words in _OUTCOMES.items():
+        names = [label(findings, row.simulator, row.model, row.scene) for row in rows if row.verdict == found]
+        if names:
+            parts.append(f"{words} {' and '.join(names) if len(rows) <= 4 else len(names)}")
+    text = f"{', '.join(parts[:-1])}{' and ' * (len(parts) > 1)}{parts[-1]}"
+    return f"The simulated result {text}{f' of {len(rows)} comparisons' * (len(rows) > 4)}."
 
 
 def details(findings: Findings) -> Iterator[str]:
@@ -118,7 +115,7 @@ def ranking(findings: Findings, found: Ranking) -> str:
     what = f"{found.simulator} ranks the {found.of}{within}"
     if found.answer == "reversed":
         better, worse = found.reversed[0]
-        return f"{what} differently: {better} clearly beats {worse} in reality, and clearly loses to it in simulation."
+        return f"{what} differently: {better} clearly beats {worse} in reality, and loses in simulation."
     return {
         "same": f"{what} as reality does.",
         "same so far": f"{what} as reality does, though some are too close to be sure of.",
@@ -135,7 +132,7 @@ def remarks(findings: Findings) -> Iterator[str]:
             yield f"{name}The two sides share no scene, so “all” compares everything with everything."
         for side, scenes in (("real", sim.only_real), ("simulated", sim.only_sim)):
             if sim.shared_scenes and scenes:
-                yield f"{name}Not compared, as only the {side} side has them: {len(scenes)} scenes ({some(scenes)})."
+                yield f"{name}Not compared, as only the {side} side has them: {some(scenes)}."
     for row in findings.gaps_without_ignore_regions:
         if row.scene == "all":
             name = label(findings, row.simulator, row.model)
@@ -146,5 +143,5 @@ def remarks(findings: Findings) -> Iterator[str]:
     if one_sided := sorted(
         {name for row in findings.gaps if row.gap is not None for name in row.classes_left_out}
     ):
-        yield f"Where only one side has objects of a class ({some(one_sided)}), the mean over classes leaves it out on both."
+        yield f"A class with objects on one side only is left out of the mean on both: {some(one_sided)}."
     yield from findings.notes

@@ -13,9 +13,9 @@ def _ends_abruptly(scores: np.ndarray) -> bool:
     count = min(len(scores) // 8, 100)
     lowest = np.sort(np.partition(scores, 2 * count)[: 2 * count + 1])
     edge, inside = lowest[count] - lowest[0], lowest[2 * count] - lowest[count]
-    # On a round number, a cut is believed even where few scores come near it.
-    round_number = (lowest[0] + 1e-9) % 0.05 <= min(3 * edge / count, 0.005)
-    return bool(inside + edge > 0 and (round_number or edge <= 2.2 * inside))
+    # Cuts are made at round numbers. Anywhere else it takes many scores and a sharp edge to believe in one.
+    round_number = (lowest[0] + 1e-9) % 0.05 <= 4 * inside / count
+    return bool(edge < inside * (2.5 if round_number else 1.5 * (count >= 50)))
 
 
 def common_floor(scores: Sequence[np.ndarray], confidence: float) -> tuple[float, int | None]:

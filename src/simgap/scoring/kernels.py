@@ -153,7 +153,7 @@ def frame_scores(
     object_starts: np.ndarray,
     kinds: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's AP and precision, averaged over its classes. Predictions come by frame, class and score."""
+    """Each frame's AP and precision, as means over classes. Predictions come by frame, class and score."""
     frames = len(starts) - 1
     ap, precision, objects = np.full(frames, np.nan), np.full(frames, np.nan), np.zeros(kinds)
     for frame in range(frames):

@@ -40,7 +40,7 @@ def _regroup(dataset: Dataset, domain: Domain) -> Dataset:
     if isinstance(domain.scenes, str):
         frames = frames.with_columns(scene=pl.lit(domain.scenes))
     elif domain.scenes:
-        sequences, scene_of = frames["sequence"].unique(maintain_order=True).to_list(), {}
+        sequences, scene_of = frames["sequence"].unique(maintain_order=True).to_list(), dict[str, str]()
         for scene, patterns in domain.scenes.items():
             for pattern in patterns:
                 if not (found := [name for name in sequences if fnmatchcase(name, pattern)]):

@@ -85,7 +85,8 @@ def _without_regions(comparison: Comparison) -> Iterator[performance.GapRow]:
 def _simulator(sim: Dataset, pairing: Pairing, layout: Layout) -> Simulator:
     reason = pairing.reason
     if layout.real_unpaired or layout.sim_unpaired:
-        reason += f" Left out for want of a twin: {layout.real_unpaired:,} real and {layout.sim_unpaired:,} simulated frames."
+        counts = f"{layout.real_unpaired:,} real and {layout.sim_unpaired:,} simulated frames"
+        reason += f" Left out for want of a twin: {counts}."
     return Simulator(
         sim.name, pairing.pairs is not None, reason, len(layout.scenes) - 1, layout.only_real, layout.only_sim
     )

@@ -24,6 +24,7 @@ def label_files(source: Source, paths: list[Path]) -> pl.DataFrame:
     # Named after its label file, as the labelled frames are, so that both fall in one sequence.
     label_folder = {Path(image).parent: path.parent for path, image in found.items() if image}
     rest = [image for image in source.images if image.parent in label_folder and image not in used]
+    rows: list[tuple[str | None, str, str | None, bool]]
     rows = [(str(path), str(path.with_suffix(".png")), image, True) for path, image in found.items()]
     rows += [(None, str(label_folder[image.parent] / image.name), str(image), False) for image in rest]
     schema = {"file": pl.String, "frame": pl.String, "image": pl.String, "labelled": pl.Boolean}

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
+from simgap.data import ids
+from simgap.data.formats.table import read_columns
 from simgap.data.source import Raw, Source
 from simgap.data.text import head, read_text, text_table
 from simgap.errors import InputError
@@ -52,15 +54,14 @@ def _rows(log: Path) -> Iterator[tuple[int, str, str]]:
     started = False
     for line, text in enumerate(read_text(log).splitlines(), 1):
         images = list(_IMAGE.finditer(text))
-        words = re.findall(r"[^\W_]+", text.lower())
         if not images:
-            if "throttle" in words and not re.search(
-                "left right steer.* throttle brake speed$", " ".join(words)
-            ):
-                raise InputError(
-                    "the columns are not the simulator's", f"Order them: {', '.join(COLUMNS)}.", log, line
-                )
-            if started and words and "throttle" not in words:
+            words = re.findall(r"[^\W_]+", text.lower())
+            if "steering" in words and "center" in words and words != COLUMNS:
+                # Someone has rearranged it, so it is a table like any other.
+                table = read_columns(log, ("center", "steering"), ())
+                yield from table.select("line", ids.file_name(pl.col("center")).fill_null(""), "steering").iter_rows()
+                return
+            if started and words and words != COLUMNS:
                 raise InputError("the row names no image", _ROW, log, line)
             continue  # A header, a title or an empty row.
         started = True
