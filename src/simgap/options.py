@@ -37,6 +37,8 @@ class Options:
         Leave out frames whose image is missing or unreadable, and their twins.
     device
         Where models run: auto, cpu or cuda.
+    explain
+        Whether to look for the causes of the gap. A gate that needs only the verdict is quicker without.
     pictures
         Whether the report shows frames. Turn it off for restricted footage.
     require
@@ -55,6 +57,7 @@ class Options:
     real_labels: bool = False
     skip_bad_images: bool = False
     device: str = "auto"
+    explain: bool = True
     pictures: bool = True
     require: Literal["equivalent"] | None = None
     about: str | None = None

@@ -9,7 +9,7 @@ import jinja2
 import msgspec
 
 from simgap.images.drawing import COLOURS
-from simgap.report import charts, wording
+from simgap.report import cause_charts, charts, reasons, wording
 from simgap.study.findings import Findings
 
 
@@ -59,6 +59,8 @@ def render(findings: Findings, thumbnails: Mapping[str, bytes]) -> str:
         "findings": findings,
         "wording": wording,
         "charts": charts,
+        "cause_charts": cause_charts,
+        "reasons": reasons,
         "colours": COLOURS,
         "thumbnails": {
             name: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from simgap.report import wording
+from simgap.report import reasons, wording
 from simgap.study.findings import Findings
 
 STYLES = {"equivalent": "green", "different": "red", "inconclusive": "yellow"}
@@ -72,7 +73,7 @@ def summary(findings: Findings) -> Group:
         for one in findings.rankings
         if one.of == "scenes" or one.within == "all"
     ]
-    remarks = [*ranks[:2], *wording.remarks(findings)]
+    remarks = [*islice(reasons.highlights(findings), 2), *ranks[:1], *wording.remarks(findings)]
     hidden = len(remarks) - _MOST_REMARKS
     return Group(
         plain(wording.headline(findings), f"bold {STYLES[wording.verdict(findings)]}"),

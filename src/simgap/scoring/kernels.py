@@ -27,6 +27,18 @@ def group(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @compiled
+def _area(boxes: np.ndarray, box: int) -> float:
+    return (boxes[box, 2] - boxes[box, 0]) * (boxes[box, 3] - boxes[box, 1])
+
+
+@compiled
+def _shared(first: np.ndarray, a: int, second: np.ndarray, b: int) -> float:
+    """The area that two boxes share, or 0 or less."""
+    width = max(min(first[a, 2], second[b, 2]) - max(first[a, 0], second[b, 0]), 0.0)
+    return width * (min(first[a, 3], second[b, 3]) - max(first[a, 1], second[b, 1]))
+
+
+@compiled
 def match(
     labels: np.ndarray,
     label_class: np.ndarray,
@@ -50,16 +62,13 @@ def match(
     for frame in range(len(box_starts) - 1):
         for at in range(box_starts[frame], box_starts[frame + 1]):
             box = box_order[at]
-            left, top, right, bottom = boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3]
             found = 0
             for label in range(label_starts[frame], label_starts[frame + 1]):
-                width = max(min(right, labels[label, 2]) - max(left, labels[label, 0]), 0.0)
-                shared = width * (min(bottom, labels[label, 3]) - max(top, labels[label, 1]))
+                shared = _shared(boxes, box, labels, label)
                 if shared > 0 and (label_class[label] == box_class[box] or label_class[label] == EVERY_CLASS):
-                    union = (right - left) * (bottom - top)
+                    union = _area(boxes, box)
                     if label_role[label] != REGION:
-                        union += (labels[label, 2] - labels[label, 0]) * (labels[label, 3] - labels[label, 1])
-                        union -= shared
+                        union = union + _area(labels, label) - shared
                     near[found], near_overlap[found] = label, shared / union
                     found += near_overlap[found] >= lowest
             for level in range(len(thresholds) if found else 0):
@@ -179,3 +188,32 @@ def frame_scores(
         for at in range(object_starts[frame], object_starts[frame + 1]):
             objects[object_kind[at]] = 0
     return ap, precision
+
+
+@compiled
+def nearest(
+    labels: np.ndarray, starts: np.ndarray, boxes: np.ndarray, frame: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each box, the label of its frame that it overlaps most, or -1, and their IoU."""
+    found, overlap = np.full(len(boxes), -1, np.int64), np.zeros(len(boxes))
+    for box in range(len(boxes)):
+        for label in range(starts[frame[box]], starts[frame[box] + 1]):
+            shared = _shared(boxes, box, labels, label)
+            iou = shared / (_area(boxes, box) + _area(labels, label) - shared)
+            if shared > 0 and iou > overlap[box]:
+                found[box], overlap[box] = label, iou
+    return found, overlap
+
+
+@compiled
+def covered(boxes: np.ndarray, starts: np.ndarray, solid: np.ndarray) -> np.ndarray:
+    """The most of each box that one `solid` box covers which stands lower in the frame, and so nearer."""
+    share = np.zeros(len(boxes))
+    for frame in range(len(starts) - 1):
+        for box in range(starts[frame], starts[frame + 1]):
+            for other in range(starts[frame], starts[frame + 1]):
+                if solid[other] and boxes[other, 3] > boxes[box, 3]:
+                    shared = _shared(boxes, box, boxes, other)
+                    if shared > 0:
+                        share[box] = max(share[box], shared / _area(boxes, box))
+    return share

@@ -35,6 +35,20 @@ def _column(table: pl.DataFrame, name: str, kind: type) -> np.ndarray:
     return table[name].to_numpy().astype(kind)
 
 
+def corners(boxes: pl.DataFrame) -> np.ndarray:
+    return boxes.select(CORNERS).to_numpy(order="c", writable=True)
+
+
+def frame_starts(boxes: pl.DataFrame, frames: int) -> np.ndarray:
+    return np.searchsorted(boxes["index"].to_numpy(), np.arange(frames + 1, dtype=np.uint32))
+
+
+def nearest(labels: pl.DataFrame, boxes: pl.DataFrame, frames: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each box, the row of `labels` that it overlaps most, whatever its class, and their IoU."""
+    starts = frame_starts(labels, frames)
+    return kernels.nearest(corners(labels), starts, corners(boxes), _column(boxes, "index", np.int32))
+
+
 def best_first(boxes: pl.DataFrame) -> np.ndarray:
     """Rows by falling score. Ties keep their order, as in COCO."""
     return _column(
@@ -48,11 +62,11 @@ def match_boxes(
     """Match the `order` rows of `boxes`, in that order, to `labels`, which come by frame."""
     by_frame, starts = kernels.group(_column(boxes, "index", np.int32)[order], frames)
     return kernels.match(
-        labels.select(CORNERS).to_numpy(order="c", writable=True),
+        corners(labels),
         _column(labels, "kind", np.int32),
         _column(labels, "role", np.int8),
-        np.searchsorted(labels["index"].to_numpy(), np.arange(frames + 1, dtype=np.uint32)),
-        boxes.select(CORNERS).to_numpy(order="c", writable=True),
+        frame_starts(labels, frames),
+        corners(boxes),
         _column(boxes, "kind", np.int32),
         order[by_frame],
         starts,
@@ -126,17 +140,27 @@ class Matches:
 
 
 def match(dataset: Dataset, model: str, classes: ClassMap, options: Options) -> Matches:
-    labels = label_roles(dataset, classes, options)
     boxes = dataset.predictions.filter(pl.col("model") == model, pl.col("score") >= options.confidence)
-    boxes = boxes.with_columns(kind=class_index(classes))
+    boxes = boxes.with_columns(kind=class_index(classes), excused=SHORT_SIDE < options.min_size)
+    return match_tables(dataset, model, classes, options, label_roles(dataset, classes, options), boxes)
+
+
+def match_tables(
+    dataset: Dataset,
+    model: str,
+    classes: ClassMap,
+    options: Options,
+    labels: pl.DataFrame,
+    boxes: pl.DataFrame,
+) -> Matches:
+    """A prediction that is `excused` may hit, but is never a false positive."""
     kind, order = _column(boxes, "kind", np.int32), best_first(boxes)
     order = order[kind[order] >= 0]
     outcomes, partner, overlap = match_boxes(
         labels, boxes, order, len(dataset.frames), np.r_[options.iou, _COCO_LEVELS]
     )
-    if options.min_size:
-        small = boxes.select(SHORT_SIDE < options.min_size).to_series().to_numpy()
-        outcomes[small & (outcomes == FALSE)] = IGNORED
+    if boxes["excused"].any():
+        outcomes[boxes["excused"].to_numpy() & (outcomes == FALSE)] = IGNORED
     hits = np.flatnonzero(outcomes[0] == HIT)
     hit_by = np.full(len(labels), -1, np.int32)
     hit_by[partner[hits]] = hits

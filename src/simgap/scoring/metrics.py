@@ -59,7 +59,7 @@ class Selection:
         if len(frames) == len(self) and (np.diff(frames) == 1).all():
             return self
         order, starts = self.by_frame
-        part = self._subset(np.sort(order[_ranges(starts, frames)]), _ranges(self.object_starts, frames))
+        part = self._subset(np.sort(order[ranges(starts, frames)]), ranges(self.object_starts, frames))
         position = np.empty(len(self), np.int32)
         position[frames] = np.arange(len(frames))
         return replace(
@@ -80,6 +80,13 @@ class Selection:
             weight=self.weight * frame_weight[self.frame],
             object_weight=self.object_weight * frame_weight[self.object_frame],
         )
+
+    def reweighted(self, weight: np.ndarray, object_weight: np.ndarray) -> "Selection":
+        """With a weight for each prediction and object. A frame then weighs what its objects do on average."""
+        count = np.bincount(self.object_frame, minlength=len(self))
+        summed = np.bincount(self.object_frame, object_weight, len(self))
+        frame_weight = np.divide(summed, count, out=np.ones(len(self)), where=count > 0)
+        return replace(self, frame_weight=frame_weight, weight=weight, object_weight=object_weight)
 
     def measure(self, metric: str) -> Measure:
         if metric not in self._measures:
@@ -134,7 +141,8 @@ class Selection:
         )
 
 
-def _ranges(starts: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def ranges(starts: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The positions that make up these groups, one group after the other."""
     sizes = starts[groups + 1] - starts[groups]
     return np.arange(sizes.sum()) + np.repeat(starts[groups] - (np.cumsum(sizes) - sizes), sizes)
 
@@ -150,8 +158,10 @@ def _average_precision(part: Selection, levels: range) -> Measure:
             per_object[kind] += kernels.add_influence(*ranked, part.frame[rows], objects, influence) / objects
     if not values:
         return Measure(np.nan, influence, part.objects)
+    smooth = float(per_object @ part.objects_by_kind) / len(values)
     influence -= np.bincount(part.object_frame, part.object_weight * per_object[part.object_kind], len(part))
-    return Measure(float(np.mean(values)), influence / len(values), part.objects)
+    value = float(np.mean(values))
+    return Measure(value, influence / len(values), part.objects, smooth - value)
 
 
 METRICS: dict[str, Callable[[Selection], Measure]] = {

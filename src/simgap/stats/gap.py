@@ -23,6 +23,8 @@ class Measure:
     influence: np.ndarray
     # How much each frame has to say: its objects for AP, 1 for a plain mean.
     exposure: np.ndarray
+    # For a value that moves in steps, as AP does at its 101 recalls: the way to the smooth value.
+    rounding: float = 0
 
     @classmethod
     def ratio(cls, above: np.ndarray, below: np.ndarray) -> "Measure":
@@ -39,7 +41,8 @@ class Measure:
 
     def __sub__(self, other: "Measure") -> "Measure":
         exposure = sum(side.exposure / (side.exposure.sum() or 1) for side in (self, other))
-        return Measure(self.value - other.value, self.influence - other.influence, np.asarray(exposure))
+        value, influence = self.value - other.value, self.influence - other.influence
+        return Measure(value, influence, np.asarray(exposure), self.rounding - other.rounding)
 
 
 @dataclass(frozen=True)
@@ -161,6 +164,9 @@ def difference(
         below, above = math.hypot(arms[1][0], arms[0][1]), math.hypot(arms[1][1], arms[0][0])
     if min(sample.frames for sample in samples) < FEWEST_FRAMES or span == 0:
         below = above = math.inf
+    # The variance is that of the smooth value, so the interval must reach around that as well.
+    rounding = sim.rounding - real.rounding
+    below, above = below + max(-rounding, 0), above + max(rounding, 0)
     limit = 1 if span is None else math.inf
     low, high = (float(np.clip(end, -limit, limit)) for end in (estimate - below, estimate + above))
     effective = [sample.effective_frames for sample in samples]

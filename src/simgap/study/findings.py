@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 
 from simgap.analyses.examples import Example
+from simgap.analyses.explain.causes import CauseRow
+from simgap.analyses.explain.explanation import Explanation
 from simgap.analyses.labels import LabelRow
 from simgap.analyses.performance import ConfusionRow, GapRow, ScoreRow, ShapeRow, TestRow
 from simgap.analyses.ranking import Ranking
@@ -71,6 +73,8 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     confusion: list[ConfusionRow]
     rankings: list[Ranking]
     examples: list[Example]
+    causes: list[CauseRow]
+    explanation: Explanation
 
     @property
     def passed(self) -> bool:

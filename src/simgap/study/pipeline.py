@@ -13,6 +13,8 @@ import polars as pl
 from simgap.analyses import performance
 from simgap.analyses.comparison import REAL, Comparison
 from simgap.analyses.examples import Album, worst_frames
+from simgap.analyses.explain.explanation import explain
+from simgap.analyses.explain.sides import Sides
 from simgap.analyses.labels import label_counts
 from simgap.analyses.ranking import rankings
 from simgap.data.classes import ClassMap, choose_classes
@@ -160,6 +162,8 @@ def run_study(study: Study) -> Outcome:
         return [row for comparison in comparisons for row in analysis(comparison)]
 
     album = Album(options.pictures)
+    sides = [Sides(real, *rest, classes, options) for rest in zip(sims, pairings, layouts, strict=True)]
+    causes, explanation = explain(sides if options.explain else [], comparisons, album)
     findings = Findings(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions=library_versions(bool(detectors)),
@@ -183,6 +187,8 @@ def run_study(study: Study) -> Outcome:
         confusion=each(performance.confusions),
         rankings=list(rankings(comparisons)),
         examples=each(partial(worst_frames, album=album)),
+        causes=causes,
+        explanation=explanation,
     )
     frames = pl.concat(each(performance.frame_table) or [_NO_FRAMES.to_frame()])
     return Outcome(

@@ -1,0 +1,152 @@
+"""Each gap split into labels, content and appearance, which add up to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from simgap.analyses.comparison import Comparison, Number, Row, Scene
+from simgap.analyses.explain.content import Condition, Reweighting, reweight
+from simgap.analyses.explain.relabelling import Relabelled
+from simgap.analyses.explain.rules import Limit
+from simgap.analyses.explain.sides import Sides
+from simgap.scoring.kernels import FALSE, HIT
+from simgap.scoring.matching import COUNTS, Matches, nearest
+from simgap.scoring.metrics import Selection
+from simgap.stats.gap import Measure
+
+Cause = Literal["labels", "content", "appearance"]
+# The chance of flagging any cause where there is none. The slices have as much again.
+FALSE_ALARMS = 0.025
+# A cause below this share of the margin is not worth a change, however certain.
+_NEGLIGIBLE = 0.2
+# A part that is nil on every frame has an interval of nil: no kind of frame can have been missed.
+EXACT = 1e-12
+
+
+class CauseRow(Row, frozen=True):
+    cause: Cause
+    amount: Number
+    low: Number
+    high: Number
+    # Beyond chance, allowing for the number of scenes and causes, and large enough to matter.
+    flagged: bool
+    # Why the amount is unknown. Whatever it is then lies in `appearance`.
+    cannot_tell: str | None
+
+
+class Basis(Row, frozen=True):
+    """What was done to a scene to split its gap."""
+
+    rule: list[Limit]
+    dropped_regions: bool
+    # Real conditions that the simulation lacks. Their objects are set aside, never extrapolated to.
+    uncovered: list[Condition]
+    shift: Condition | None
+    unrecorded: list[str]
+
+
+@dataclass(frozen=True)
+class _Objects:
+    """One side's labels: who each prediction belongs to, how each label fared, and its weight."""
+
+    owner: np.ndarray
+    outcomes: np.ndarray
+    weight: np.ndarray
+    expected: np.ndarray
+
+    def weigh(self, part: Selection) -> Selection:
+        # The last weight, of 1, is for predictions that belong to no label.
+        return part.reweighted(np.r_[self.weight, 1][self.owner[part.row]], self.weight[part.object_row])
+
+
+def _objects(matches: Matches) -> _Objects:
+    """A false positive on an object, such as a second or a badly placed box, shares that object's weight."""
+    boxes, labels = matches.predictions, matches.labels.with_row_index("row")
+    outcome, score = boxes["outcome"].to_numpy(), boxes["score"].to_numpy()
+    owner = np.where(outcome == HIT, boxes["label"].fill_null(-1).to_numpy(), -1)
+    false, counted = (
+        np.flatnonzero((outcome == FALSE) & (boxes["kind"].to_numpy() >= 0)),
+        labels.filter(COUNTS),
+    )
+    found, overlap = nearest(counted, boxes[false], len(matches.dataset.frames))
+    owner[false[overlap >= 0.1]] = counted["row"].to_numpy()[found[overlap >= 0.1]]
+    shares = outcome == HIT, score * (outcome == HIT), score * (outcome == FALSE)
+    outcomes = np.column_stack([np.bincount(owner + 1, share, len(labels) + 1)[1:] for share in shares])
+    return _Objects(owner, outcomes, np.ones(len(labels)), np.zeros(outcomes.shape))
+
+
+def _by_frame(part: Selection, values: np.ndarray) -> np.ndarray:
+    weighted = values[part.object_row] * part.object_weight[:, None] / max(part.object_weight.sum(), 1e-9)
+    return np.column_stack([np.bincount(part.object_frame, column, len(part)) for column in weighted.T])
+
+
+def _in_real_mix(scene: Scene, objects: list[_Objects]) -> tuple[Measure, Measure]:
+    """Both scores. The simulated one no longer moves with its own sample's mix, but with the real sample's."""
+    parts, (real, sim) = scene.alike(scene.options.metric), scene.measures
+    if not len(parts[1].object_row):
+        return real, sim
+    outcomes = objects[1].outcomes
+    centred = outcomes - np.average(
+        outcomes[parts[1].object_row], axis=0, weights=parts[1].object_weight + 1e-12
+    )
+    # What an object's outcomes are worth in the metric, whichever that is.
+    worth = np.linalg.lstsq(_by_frame(parts[1], centred), sim.influence, rcond=1e-6)[0]
+    mixes = [_by_frame(part, side.expected) @ worth for part, side in zip(parts, objects, strict=True)]
+    return replace(real, influence=real.influence - mixes[0]), replace(
+        sim, influence=sim.influence - mixes[1]
+    )
+
+
+def _rows(
+    given: Scene, stages: list[tuple[Measure, Measure]], obstacle: str | None, level: float
+) -> Iterator[CauseRow]:
+    steps = [(before[0] - after[0], before[1] - after[1]) for before, after in pairwise(stages)]
+    parts: dict[Cause, tuple[Measure, Measure]] = {
+        "labels": steps[0],
+        "content": steps[1],
+        "appearance": stages[2],
+    }
+    for cause, (real, sim) in parts.items():
+        reason = obstacle if cause == "content" else None
+        if np.isnan(sim.value - real.value):
+            reason = "a side has nothing to score"
+        if reason:
+            yield CauseRow(*given.key, cause, None, None, None, False, reason)
+            continue
+        span = None if cause == "appearance" else EXACT
+        gap, sure = given.between(real, sim, span=span), given.between(real, sim, span=span, level=level)
+        flagged = (sure.low > 0 or sure.high < 0) and abs(gap.estimate) >= _NEGLIGIBLE * given.options.margin
+        yield CauseRow(*given.key, cause, gap.estimate, gap.low, gap.high, flagged, None)
+
+
+def _pooled_basis(bases: list[Reweighting]) -> Reweighting:
+    blocked = all(one.obstacle for one in bases)
+    unrecorded = sorted({trait for one in bases for trait in one.unrecorded})
+    return Reweighting([], [], bases[0].obstacle if blocked else None, unrecorded=unrecorded)
+
+
+def causes(
+    comparison: Comparison, relabelled: Relabelled, sides: Sides
+) -> tuple[list[CauseRow], list[Basis]]:
+    ruled = relabelled.comparison
+    objects = [_objects(ruled.real), _objects(ruled.sim)]
+    found: dict[str, Reweighting] = {}
+    for scene in ruled.scenes[1:] or ruled.scenes:
+        found[scene.name] = reweight(sides, scene, objects[1].outcomes[scene.sim.object_row])
+        for side, part in enumerate((scene.real, scene.sim)):
+            objects[side].weight[part.object_row] = found[scene.name].weights[side]
+            objects[side].expected[part.object_row] = found[scene.name].expected[side]
+    rows, bases, level = list[CauseRow](), [], 1 - FALSE_ALARMS / (3 * max(len(comparison.scenes), 1))
+    for given, scene in zip(comparison.scenes, ruled.scenes, strict=True):
+        own = found.get(scene.name) or _pooled_basis(list(found.values()))
+        weighted = replace(scene, real=objects[0].weigh(scene.real), sim=objects[1].weigh(scene.sim))
+        last = scene.measures if own.obstacle else _in_real_mix(weighted, objects)
+        rows += _rows(given, [given.measures, scene.measures, last], own.obstacle, level)
+        rule = relabelled.rules.get(scene.name, [])
+        bases.append(
+            Basis(*given.key, rule, relabelled.dropped_regions, own.uncovered, own.shift, own.unrecorded)
+        )
+    return rows, bases

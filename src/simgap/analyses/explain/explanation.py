@@ -1,0 +1,61 @@
+"""Every analysis of why the domains differ, run for one simulator after the other."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from simgap.analyses.comparison import Comparison
+from simgap.analyses.examples import Album, Example
+from simgap.analyses.explain.audit import Audit, audits
+from simgap.analyses.explain.causes import Basis, CauseRow, causes
+from simgap.analyses.explain.label_free import Calibration, Estimate
+from simgap.analyses.explain.patterns import Curves, Pattern, patterns
+from simgap.analyses.explain.relabelling import relabel
+from simgap.analyses.explain.rules import find_rules
+from simgap.analyses.explain.sides import Sides
+from simgap.analyses.explain.slices import SameFailures, Slice, same_failures, slices
+from simgap.analyses.explain.suspects import Suspects, suspects, twinless_frames
+from simgap.analyses.explain.twins import find_twins
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    audits: list[Audit] = []
+    suspects: list[Suspects] = []
+    bases: list[Basis] = []
+    slices: list[Slice] = []
+    same_failures: list[SameFailures] = []
+    patterns: list[Pattern] = []
+    curves: list[Curves] = []
+    calibrations: list[Calibration] = []
+    estimates: list[Estimate] = []
+    examples: list[Example] = []
+
+
+def explain(
+    simulators: Sequence[Sides], comparisons: Sequence[Comparison], album: Album
+) -> tuple[list[CauseRow], Explanation]:
+    """For object detection."""
+    rows, found = list[CauseRow](), Explanation()
+    for sides in simulators:
+        twins = find_twins(sides)
+        # Where few objects have a twin, a missing one says nothing about a labelling rule.
+        trusted = twins if twins and twins.reliable else None
+        rules = find_rules(sides, trusted)
+        found.audits.extend(audits(sides, twins, rules))
+        found.examples.extend(twinless_frames(sides, twins, album) if twins else [])
+        for comparison in (one for one in comparisons if one.simulator == sides.sim.name):
+            fits, curves = patterns(comparison, sides)
+            found.patterns.extend(fits)
+            found.curves.extend(curves)
+            if not comparison.scenes:
+                continue
+            relabelled = relabel(comparison, sides, trusted, rules)
+            own, bases = causes(comparison, relabelled, sides)
+            rows += own
+            found.bases.extend(bases)
+            found.slices.extend(slices(relabelled.comparison, sides))
+            found.same_failures.extend(same_failures(relabelled.comparison, twins))
+            for listed, examples in suspects(comparison, sides, twins, album):
+                found.suspects.append(listed)
+                found.examples.extend(examples)
+    return rows, found

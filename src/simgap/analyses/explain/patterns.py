@@ -1,0 +1,230 @@
+"""How confidence varies with distance, place and occlusion in each domain. This needs no labels.
+
+As in Fokkinga et al., distance is read from a box's bottom edge, as a share of the image's height.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+import polars as pl
+from scipy import stats
+
+from simgap.analyses.comparison import Comparison, Number, Row
+from simgap.analyses.explain.causes import EXACT
+from simgap.analyses.explain.sides import Sides
+from simgap.data.scenes import SceneFrames, lay_out
+from simgap.scoring import kernels
+from simgap.scoring.matching import Matches, corners, frame_starts
+from simgap.scoring.metrics import ranges
+from simgap.stats import regression, variance
+from simgap.stats.gap import Footage, Gap, Measure, difference
+
+FEWEST_DETECTIONS = 50
+_FEWEST_IN_BIN = 20
+_COLUMNS, _ROWS = 8, 5
+OCCLUSION_EDGES = (-1, 0.05, 0.25, 0.5, 0.75, 1.01)
+_SOLID_FROM = 0.5
+
+
+class Fit(msgspec.Struct, frozen=True):
+    detections: int
+    # The constant, linear and square terms.
+    coefficients: list[float]
+    r_squared: Number
+
+
+class Contrast(msgspec.Struct, frozen=True):
+    """Simulated minus real where they differ most, with an interval that holds for all places looked at."""
+
+    at: float
+    gap: Number
+    low: Number
+    high: Number
+    differs: bool
+
+
+class Pattern(Row, frozen=True):
+    real: Fit
+    sim: Fit
+    # With simulated detections weighted to the real density of positions.
+    sim_weighted: Fit
+    # These two allow for one vehicle being seen over many frames.
+    confidence: Contrast
+    position: Contrast
+    # The paper's tests, which do not.
+    ancova_f: Number
+    ancova_p: Number
+    ancova_differences: list[float]
+    ancova_term_p: list[Number]
+    ks: float
+    ks_p: float
+
+
+class Curves(Row, frozen=True):
+    """One domain's. A point is a position, the mean confidence there, and its 95% interval."""
+
+    domain: str
+    by_distance: list[tuple[float, float, Number, Number]]
+    # Occlusion is the share of a box that a nearer, confident detection covers.
+    by_occlusion: list[tuple[float, float, Number, Number]]
+    # The bottom edge's position at each percentile.
+    percentiles: list[float]
+    # Mean confidence by row and column of the image.
+    regions: list[list[Number]]
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """One side's detections in one scene."""
+
+    footage: Footage
+    frame: np.ndarray
+    down: np.ndarray
+    across: np.ndarray
+    covered: np.ndarray
+    score: np.ndarray
+
+    def by_frame(self, values: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.frame, values, len(self.footage.sequences)).astype(float)
+
+
+def _detections(matches: Matches, sizes: np.ndarray) -> pl.DataFrame:
+    boxes = matches.predictions.filter(pl.col("kind") >= 0)
+    width, height = sizes[boxes["index"].to_numpy()].T
+    edges, score = corners(boxes), boxes["score"].to_numpy()
+    covered = kernels.covered(edges, frame_starts(boxes, len(sizes)), score >= _SOLID_FROM)
+    across = (edges[:, 0] + edges[:, 2]) / 2 / width
+    return boxes.select("index", down=edges[:, 3] / height, across=across, covered=covered, score="score")
+
+
+def _seen(detections: pl.DataFrame, starts: np.ndarray, frames: np.ndarray, footage: Footage) -> _Seen:
+    own = detections[ranges(starts, frames)]
+    frame = np.repeat(np.arange(len(frames)), starts[frames + 1] - starts[frames])
+    return _Seen(footage, frame, *(own[name].to_numpy() for name in ("down", "across", "covered", "score")))
+
+
+def _fit(fit: regression.Quadratic) -> Fit:
+    return Fit(len(fit.residuals), fit.coefficients.tolist(), fit.r_squared)
+
+
+def _widest(
+    scene: SceneFrames, places: np.ndarray, measures: list[list[Measure]], span: float | None
+) -> Contrast:
+    level = 1 - 0.05 / len(places)
+    gaps: list[Gap] = [
+        difference(real, sim, scene.footage, margin=1, level=level, span=span, scenes_vary=scene.scenes_vary)
+        for real, sim in zip(*measures, strict=True)
+    ]
+    clear = [gap.low > 1e-9 or gap.high < -1e-9 for gap in gaps]
+    at = max(range(len(gaps)), key=lambda at: (clear[at], abs(gaps[at].estimate)))
+    return Contrast(float(places[at]), gaps[at].estimate, gaps[at].low, gaps[at].high, clear[at])
+
+
+def _fitted_at(seen: _Seen, fit: regression.Quadratic, places: np.ndarray) -> list[Measure]:
+    pull = (
+        np.column_stack([seen.by_frame(fit.residuals * seen.down**power) for power in range(3)]) @ fit.inverse
+    )
+    exposure = seen.by_frame()
+    return [
+        Measure(float(point @ fit.coefficients), pull @ point, exposure)
+        for point in regression.powers(places)
+    ]
+
+
+def _pattern(key: tuple[str, str, str], scene: SceneFrames, real: _Seen, sim: _Seen) -> Pattern:
+    sides = real, sim
+    edges = np.unique(np.quantile(real.down, np.linspace(0, 1, min(len(sim.down) // 25, 20) + 1)[1:-1]))
+    bins = [np.searchsorted(edges, seen.down) for seen in sides]
+    wanted, held = (np.bincount(own, minlength=len(edges) + 1) / len(own) for own in bins)
+    weights = (wanted / np.maximum(held, 1e-12))[bins[1]] + 1e-9
+    fits = [regression.quadratic(seen.down, seen.score) for seen in sides]
+    weighted = regression.quadratic(sim.down, sim.score, weights)
+    # Two quadratics are equal if they are at three places. These lie where both sides have detections.
+    ends = np.array([np.quantile(seen.down, [0.1, 0.9]) for seen in sides])
+    places = np.linspace(ends[:, 0].max(), ends[:, 1].min(), 3)
+    confidence = _widest(
+        scene, places, [_fitted_at(real, fits[0], places), _fitted_at(sim, fits[1], places)], EXACT
+    )
+    if places[0] > places[-1]:
+        confidence = Contrast(float(places[1]), None, None, None, False)
+    marks = np.quantile(real.down, [0.1, 0.3, 0.5, 0.7, 0.9])
+    shares = [
+        [Measure.ratio(seen.by_frame(seen.down <= mark), seen.by_frame()) for mark in marks] for seen in sides
+    ]
+    test, ks = regression.ancova(*fits), stats.ks_2samp(real.down, sim.down, method="asymp")
+    return Pattern(
+        *key,
+        real=_fit(fits[0]),
+        sim=_fit(fits[1]),
+        sim_weighted=_fit(weighted),
+        confidence=confidence,
+        position=_widest(scene, marks, shares, None),
+        ancova_f=test.f,
+        ancova_p=test.p,
+        ancova_differences=test.differences.tolist(),
+        ancova_term_p=test.term_p.tolist(),
+        ks=float(ks.statistic),
+        ks_p=float(ks.pvalue),
+    )
+
+
+def _curve(
+    seen: _Seen, along: np.ndarray, edges: np.ndarray
+) -> Iterator[tuple[float, float, Number, Number]]:
+    for low, high in pairwise(edges):
+        inside = (along > low) & (along <= high)
+        if inside.sum() >= _FEWEST_IN_BIN:
+            mean = Measure.ratio(seen.by_frame(seen.score * inside), seen.by_frame(inside))
+            kept, half = mean.exposure > 0, np.nan
+            if kept.sum() >= variance.FEWEST_FRAMES:
+                half = variance.of_sum(
+                    mean.influence[kept], mean.exposure[kept], seen.footage.sequences[kept]
+                ).half_width(0.95)
+            yield (
+                float(along[inside].mean()),
+                mean.value,
+                max(mean.value - half, 0),
+                min(mean.value + half, 1),
+            )
+
+
+def _curves(key: tuple[str, str, str], domain: str, seen: _Seen) -> Curves:
+    percentiles = np.quantile(seen.down, np.linspace(0, 1, 101))
+    count = int(np.clip(len(seen.down) // 100, 2, 12))
+    edges = np.r_[-np.inf, percentiles[np.linspace(0, 100, count + 1).astype(int)[1:]]]
+    row, column = (
+        np.clip(place * cells, 0, cells - 1).astype(int)
+        for place, cells in ((seen.down, _ROWS), (seen.across, _COLUMNS))
+    )
+    held, summed = (np.bincount(row * _COLUMNS + column, own, _ROWS * _COLUMNS) for own in (None, seen.score))
+    regions = np.where(held >= 10, summed / np.maximum(held, 1), np.nan).reshape(_ROWS, _COLUMNS)
+    by_occlusion = list(_curve(seen, seen.covered, np.array(OCCLUSION_EDGES)))
+    return Curves(
+        *key,
+        domain,
+        list(_curve(seen, seen.down, edges)),
+        by_occlusion,
+        percentiles.round(4).tolist(),
+        regions.round(3).tolist(),
+    )
+
+
+def patterns(comparison: Comparison, sides: Sides) -> tuple[list[Pattern], list[Curves]]:
+    """Scenes with too few detections on a side get no row."""
+    tables = [_detections(*side) for side in zip((comparison.real, comparison.sim), sides.sizes, strict=True)]
+    starts = [frame_starts(table, len(sizes)) for table, sizes in zip(tables, sides.sizes, strict=True)]
+    found, curves = [], []
+    for scene in lay_out(sides.real, sides.sim, sides.pairing, labelled=False).scenes:
+        key = comparison.simulator, comparison.model, scene.name
+        real, sim = (
+            _seen(tables[at], starts[at], rows, scene.footage_of(at))
+            for at, rows in enumerate((scene.real, scene.sim))
+        )
+        if min(len(real.down), len(sim.down)) >= FEWEST_DETECTIONS:
+            found.append(_pattern(key, scene, real, sim))
+            if scene.name == "all":
+                curves += [_curves(key, "real", real), _curves(key, comparison.simulator, sim)]
+    return found, curves
