@@ -106,6 +106,7 @@ def make_study(
     classes: Classes | None = None,
     format: str | Sequence[str] | None = None,
     variation: str | None = None,
+    pairs: str | Path | Sequence[str | Path] | None = None,
     run_code: bool = False,
     **options: Any,
 ) -> Study:
@@ -115,9 +116,11 @@ def make_study(
             raise InputError(
                 "there is no simulated data", "Give REAL and SIM, or a study file that ends in .toml."
             )
-        if real_predictions or sim_predictions or format or variation:
+        if real_predictions or sim_predictions or format or variation or pairs:
             raise InputError(
-                "predictions, formats and variations belong in the study file", "State them there.", real
+                "predictions, pairs, formats and variations belong in the study file",
+                "State them there.",
+                real,
             )
         study = spec.read_study(Path(real).expanduser(), options, run_code=run_code)
         return replace(study, models=models or study.models, classes=parsed or study.classes)
@@ -127,11 +130,22 @@ def make_study(
             f"there are {len(formats)} formats for {len(data)} data sets", "Give one for all, or one each."
         )
     files = spec.share_predictions(real_predictions, sim_predictions, len(sims))
+    twins = [
+        str(one) if one == spec.ALIGN else str(Path(one).expanduser().absolute())
+        for one in spec.as_list(pairs)
+    ]
+    if len(twins) not in (0, 1, len(sims)):
+        raise InputError(
+            f"there are {len(twins)} files of pairs for {len(sims)} simulators",
+            "Give one for all, or one each.",
+        )
     domains = []
     for at, given in enumerate(data):
         dataset = given if isinstance(given, Dataset) else None
         path = str(dataset.path if dataset else given)
-        domains.append((Domain(path, None, formats[at % len(formats)], variation, None, files[at]), dataset))
+        paired_by: dict[str, str] | str = twins[(at - 1) % len(twins)] if at and twins else {}
+        domain = Domain(path, None, formats[at % len(formats)], variation, None, files[at], pairs=paired_by)
+        domains.append((domain, dataset))
     return Study(domains, models, parsed, spec.make_options(options))
 
 
@@ -144,6 +158,7 @@ def compare(real: Data, sim: Data | Sequence[Data] | None = None, **options: Any
     - `model`: a name, a file or a callable; several as a list, or as a mapping from their names.
     - `real_predictions`, `sim_predictions`: prediction files instead, likewise.
     - `classes`: such as `{"vehicle": ["car", "van"]}`.
+    - `pairs`: a file of paired frames, or "auto" to align two laps.
     - `format`, `variation`, `run_code`, and every field of `simgap.options.Options`.
     """
     return Result(run_study(make_study(real, sim, **options)))

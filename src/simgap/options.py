@@ -8,7 +8,12 @@ from typing import Literal
 
 from simgap.errors import InputError
 
-Metric = Literal["ap", "map", "precision", "recall", "f1", "frame-ap", "frame-precision"]
+Metric = Literal[
+    "ap", "map", "precision", "recall", "f1", "frame-ap", "frame-precision", "absolute-error", "squared-error"
+]
+# The metrics of steering. Unlike the scores of detection, lower is better.
+ERRORS = ("absolute-error", "squared-error")
+COSTLY = ("images", "attention")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +23,7 @@ class Options:
     Parameters
     ----------
     metric
-        What the verdict is about.
+        What the verdict is about. For steering, by default absolute-error.
     margin
         The largest gap that you can accept, in the metric's units.
     iou
@@ -29,6 +34,12 @@ class Options:
         Boxes narrower or lower than this many pixels do not count, in either domain.
     ignore_regions
         Whether predictions inside DontCare and crowd regions are passed over.
+    full_lock
+        The largest possible steering angle, in the data's units.
+    road_colours
+        The road's colours, for frames without masks: 'real=#000000-#404040 below 35%'. Repeatable.
+    with_
+        Costly analyses to add: images, attention.
     paired
         Whether frames with equal names are twins. By default the labels decide.
     real_labels
@@ -53,6 +64,9 @@ class Options:
     confidence: float = 0.1
     min_size: float = 0
     ignore_regions: bool = True
+    full_lock: float = 1
+    road_colours: tuple[str, ...] = ()
+    with_: tuple[str, ...] = ()
     paired: bool | None = None
     real_labels: bool = False
     skip_bad_images: bool = False
@@ -68,9 +82,16 @@ class Options:
             ("iou", 0 < self.iou <= 1, "above 0 and at most 1"),
             ("confidence", 0 <= self.confidence <= 1, "from 0 to 1"),
             ("min_size", 0 <= self.min_size < math.inf, "of 0 or more pixels"),
+            ("full_lock", 0 < self.full_lock < math.inf, "above 0, such as 25 for degrees"),
         ):
             if not fits:
                 raise InputError(f"{name} is {getattr(self, name)}", f"Give a value {wanted}.")
+        costly = tuple(
+            name.strip().lower() for names in self.with_ for name in names.split(",") if name.strip()
+        )
+        if unknown := [name for name in costly if name not in COSTLY]:
+            raise InputError(f"there is no analysis {unknown[0]}", f"Choose from {', '.join(COSTLY)}.")
+        object.__setattr__(self, "with_", costly)
 
 
 Classes = Mapping[str, Iterable[str] | str] | Iterable[str] | str

@@ -52,8 +52,13 @@ def test_the_autopilots_frames_are_unlabelled(tmp_path):
 
 
 def test_equal_session_ids_of_two_tubs_are_not_one_drive(tmp_path):
-    records = [record(index, 0, _session_id=f"24-01-01_{index // 2}") for index in range(4)]
-    real, sim = (set(simgap.read(write_tub(tmp_path / name, records)).frames["sequence"]) for name in "ab")
+    def records(start):
+        return [record(at, 0, _session_id=f"24-01-01_{at // 2}", _timestamp_ms=start + at) for at in range(4)]
+
+    real, sim = (
+        set(simgap.read(write_tub(tmp_path / str(start), records(start))).frames["sequence"])
+        for start in (0, 60_000)
+    )
     assert len(real) == len(sim) == 2 and not real & sim
 
 

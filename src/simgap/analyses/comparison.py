@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
 
 from simgap.data.pairing import Pairing
 from simgap.data.scenes import Layout, SceneFrames
-from simgap.options import Options
-from simgap.scoring.matching import Matches
+from simgap.options import ERRORS, Options
 from simgap.scoring.metrics import Selection
+from simgap.scoring.scored import Part, Scored
 from simgap.stats.gap import Footage, Gap, Measure, difference
 
 REAL = "real"
 # NaN while computing, and None once saved.
 Number = float | None
+SomePart = TypeVar("SomePart", bound=Part)
+SomeScored = TypeVar("SomeScored", bound=Scored)
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -26,12 +29,23 @@ class Row(msgspec.Struct, frozen=True):
     scene: str
 
 
+def value_span(*sides: np.ndarray) -> float:
+    """How far apart frames' values lie. Where all are equal, an unseen failure could still cost a whole 1."""
+    values = np.concatenate(sides)
+    return float(np.nanmax(values) - np.nanmin(values)) or 1
+
+
+def percentiles(values: np.ndarray) -> list[float]:
+    """What a box plot shows."""
+    return [] if np.isnan(values).all() else np.nanpercentile(values, [5, 25, 50, 75, 95]).tolist()
+
+
 @dataclass(frozen=True)
-class Scene:
+class Scene(Generic[SomePart]):
     key: tuple[str, str, str]
     frames: SceneFrames
-    real: Selection
-    sim: Selection
+    real: SomePart
+    sim: SomePart
     options: Options
 
     @property
@@ -43,11 +57,11 @@ class Scene:
         return isinstance(self.frames.footage, Footage)
 
     @cached_property
-    def shared_kinds(self) -> np.ndarray:
+    def shared_kinds(self: "Scene[Selection]") -> np.ndarray:
         return (self.real.objects_by_kind > 0) & (self.sim.objects_by_kind > 0)
 
     @cached_property
-    def _sim_in_real_mix(self) -> Selection:
+    def _sim_in_real_mix(self) -> SomePart:
         """Each scene weighted to its share of the real objects, or of what else the metric counts."""
         real, sim = self.frames.footage_of(0).scenes, self.frames.footage_of(1).scenes
         if self.paired or real is None or sim is None or np.ptp(real) == 0:
@@ -58,12 +72,9 @@ class Scene:
         weights = np.divide(wanted, held, out=by_frames, where=(wanted > 0) & (held > 0))
         return self.sim if (weights[sim] == 1).all() else self.sim.weighted(weights[sim])
 
-    def alike(self, metric: str) -> tuple[Selection, Selection]:
+    def alike(self, metric: str) -> tuple[SomePart, SomePart]:
         """Both sides in the same mix of scenes and, for a mean over classes, with the same classes."""
-        real, sim = self.real, self._sim_in_real_mix
-        if metric in ("ap", "map") and real.objects.any() and sim.objects.any():
-            return real.of_kinds(self.shared_kinds), sim.of_kinds(self.shared_kinds)
-        return real, sim
+        return self.real.alike(self._sim_in_real_mix, metric)
 
     @cached_property
     def measures(self) -> tuple[Measure, Measure]:
@@ -78,13 +89,23 @@ class Scene:
 
     @cached_property
     def gap(self) -> Gap:
-        return self.between(*self.measures)
+        return self.between(*self.measures, span=self.span)
+
+    @cached_property
+    def span(self) -> float | None:
+        """None for a score from 0 to 1."""
+        metric = self.options.metric
+        return (
+            value_span(self.real.frame_values(metric), self.sim.frame_values(metric))
+            if metric in ERRORS
+            else None
+        )
 
 
 @dataclass(frozen=True)
-class Comparison:
-    real: Matches
-    sim: Matches
+class Comparison(Generic[SomeScored]):
+    real: SomeScored
+    sim: SomeScored
     pairing: Pairing
     layout: Layout
 

@@ -1,6 +1,6 @@
 """Frames worth looking at, with their boxes drawn."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 import numpy as np
@@ -10,7 +10,7 @@ import xxhash
 from simgap.analyses.comparison import REAL, Comparison, Row
 from simgap.data.dataset import CORNERS, Dataset
 from simgap.images.drawing import Mark, annotated_jpeg
-from simgap.images.files import BadImage, read_rgb
+from simgap.images.files import BadImage, Rgb, read_rgb
 from simgap.scoring.kernels import FALSE, HIT, REGION
 from simgap.scoring.matching import COUNTS, Matches
 
@@ -39,15 +39,24 @@ class Album:
     def __init__(self, enabled: bool) -> None:
         self.enabled, self.files = enabled, dict[str, bytes]()
 
+    def add(self, jpeg: bytes) -> str:
+        name = f"{xxhash.xxh3_64_hexdigest(jpeg)}.jpg"
+        self.files[name] = jpeg
+        return name
+
     def picture(
-        self, dataset: Dataset, domain: str, index: int, marks: Iterable[Mark], caption: str
+        self,
+        dataset: Dataset,
+        domain: str,
+        index: int,
+        marks: Iterable[Mark],
+        caption: str,
+        draw: Callable[[Rgb], Rgb] = lambda image: image,
     ) -> Picture:
         frame, name = dataset.frames.row(index, named=True), None
         if self.enabled and frame["image"]:
             try:
-                content = annotated_jpeg(read_rgb(frame["image"]), marks)
-                name = f"{xxhash.xxh3_64_hexdigest(content)}.jpg"
-                self.files[name] = content
+                name = self.add(annotated_jpeg(draw(read_rgb(frame["image"])), marks))
             except BadImage as error:  # The scores came from prediction files, and stand without it.
                 caption += f"; {error.path} cannot be read"
         return Picture(domain, frame["sequence"], frame["frame"], caption, name)

@@ -55,7 +55,7 @@ def faults(dataset: Dataset) -> Iterator[str]:
     measured = pl.DataFrame(sizes, schema=frames.select("index", "width", "height").schema, orient="row")
     frames = frames.update(measured, on="index")
     yield from _box_faults(dataset.boxes, frames, "labels")
-    for model in dataset.models:
+    for model in dataset.models if dataset.task == "detection" else ():
         boxes = dataset.predictions.filter(model=model)
         yield from _box_faults(boxes, frames, f"predictions of {model}")
         if len(boxes) > 1 and boxes["score"].n_unique() == 1:

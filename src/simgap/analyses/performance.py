@@ -6,7 +6,9 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
-from simgap.analyses.comparison import REAL, Comparison, Number, Row, Scene
+from simgap.analyses.behaviour import Behaviour, frame_columns
+from simgap.analyses.comparison import REAL, Comparison, Number, Row, Scene, percentiles
+from simgap.options import ERRORS
 from simgap.scoring.confusion import confusion
 from simgap.scoring.metrics import FRAME_METRICS, METRICS, Selection, precision_curve
 from simgap.stats.classical import classical_tests
@@ -73,7 +75,7 @@ class ConfusionRow(Row, frozen=True):
 
 def frame_metric(metric: str) -> str:
     """The per-frame score that box plots and the papers' tests use."""
-    return metric if metric in FRAME_METRICS else "frame-ap"
+    return metric if metric in (*FRAME_METRICS, *ERRORS) else "frame-ap"
 
 
 def _sides(scene: Scene) -> Iterator[tuple[str, Selection]]:
@@ -87,12 +89,16 @@ def _population(scene: Scene, sequences: list[int]) -> str:
     return "more sequences like these" if max(sequences) > 1 else "more footage like this sequence"
 
 
+def _one_sided(comparison: Comparison, scene: Scene) -> list[str]:
+    alone = (scene.real.objects_by_kind + scene.sim.objects_by_kind > 0) & ~scene.shared_kinds
+    return [name for name, out in zip(comparison.real.classes, alone, strict=True) if out]
+
+
 def gaps(comparison: Comparison) -> Iterator[GapRow]:
     for scene in comparison.scenes:
         gap, metric = scene.gap, scene.options.metric
         sequences = [len(np.unique(scene.frames.footage_of(side).sequences)) for side in (0, 1)]
         more = gap.footage_needed and (gap.footage_needed - 1) * len(scene.real)
-        one_sided = (scene.real.objects_by_kind + scene.sim.objects_by_kind > 0) & ~scene.shared_kinds
         yield GapRow(
             *scene.key,
             metric=metric,
@@ -111,11 +117,7 @@ def gaps(comparison: Comparison) -> Iterator[GapRow]:
             sim_sequences=sequences[1],
             population=_population(scene, sequences),
             more_frames=None if more is None else max(int(float(f"{min(more, 1e12):.2g}")), 10),
-            classes_left_out=[
-                name
-                for name, out in zip(comparison.real.classes, one_sided, strict=True)
-                if out and metric in ("ap", "map")
-            ],
+            classes_left_out=_one_sided(comparison, scene) if metric in ("ap", "map") else [],
         )
 
 
@@ -148,8 +150,9 @@ def shapes(comparison: Comparison) -> Iterator[ShapeRow]:
     for scene in comparison.scenes:
         for (domain, part), alike in zip(_sides(scene), scene.alike("ap"), strict=True):
             values = part.frame_values(frame_metric(scene.options.metric))
-            spread = [] if np.isnan(values).all() else np.nanpercentile(values, [5, 25, 50, 75, 95]).tolist()
-            yield ShapeRow(*scene.key, domain, spread, np.round(precision_curve(alike), 4).tolist())
+            yield ShapeRow(
+                *scene.key, domain, percentiles(values), np.round(precision_curve(alike), 4).tolist()
+            )
 
 
 def tests(comparison: Comparison) -> Iterator[TestRow]:
@@ -173,13 +176,13 @@ def confusions(comparison: Comparison) -> Iterator[ConfusionRow]:
             )
 
 
-def frame_table(comparison: Comparison) -> Iterator[pl.DataFrame]:
+def frame_table(behaviour: Behaviour) -> Iterator[pl.DataFrame]:
     """A row for each compared frame. Within a scene, the mean of `value` is that scene's score."""
+    comparison = behaviour.comparison
     for scene in comparison.scenes[1:] or comparison.scenes:
         datasets, metric = (comparison.real.dataset, comparison.sim.dataset), scene.options.metric
         rows = scene.frames.real, scene.frames.sim
         for side, (domain, part) in enumerate(_sides(scene)):
-            counts = {"objects": part.objects, "hits": part.hits, "false_positives": part.false_positives}
             yield (
                 datasets[side]
                 .frames[rows[side]]
@@ -190,13 +193,7 @@ def frame_table(comparison: Comparison) -> Iterator[pl.DataFrame]:
                     "sequence",
                     "frame",
                     pl.Series("value", scene.alike(metric)[side].frame_values(metric), nan_to_null=True),
-                    *(
-                        pl.Series(name, part.frame_values(name), nan_to_null=True).alias(
-                            name.replace("-", "_")
-                        )
-                        for name in FRAME_METRICS
-                    ),
-                    *(pl.Series(name, values.astype(np.int32)) for name, values in counts.items()),
-                    misses=(part.objects - part.hits).astype(np.int32),
+                    *(pl.Series(name, values, nan_to_null=True) for name, values in part.columns().items()),
+                    *frame_columns(behaviour, scene, side),
                 )
             )

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from simgap.analyses.comparison import Comparison, Number, Scene
+from simgap.options import ERRORS
 from simgap.stats.gap import difference
 
 # Past this many swapped pairs, only the widest are examined.
@@ -29,22 +30,33 @@ class Ranking(msgspec.Struct, frozen=True):
     answer: Literal["same", "same so far", "differs so far", "reversed"]
 
 
+def _sign(scene: Scene) -> int:
+    """Makes higher better."""
+    return -1 if scene.options.metric in ERRORS else 1
+
+
 def _lead(first: Scene, second: Scene, side: int, level: float) -> int:
     """1 if the first is clearly better in this domain, -1 if the second is, else 0."""
     footage = second.frames.footage_of(side), first.frames.footage_of(side)
     # Models are scored on the same frames.
     same = first.name == second.name
+    span = max(first.span, second.span) if first.span and second.span else None
     gap = difference(
-        second.measures[side], first.measures[side], footage[0] if same else footage, margin=1, level=level
+        second.measures[side],
+        first.measures[side],
+        footage[0] if same else footage,
+        margin=1,
+        level=level,
+        span=span,
     )
-    return (gap.low > 0) - (gap.high < 0)
+    return _sign(first) * ((gap.low > 0) - (gap.high < 0))
 
 
 def _rank(
     simulator: str, of: Literal["models", "scenes"], within: str, items: dict[str, Scene]
 ) -> Iterator[Ranking]:
     values = {
-        name: (scene.gap.real, scene.gap.sim)
+        name: (_sign(scene) * scene.gap.real, _sign(scene) * scene.gap.sim)
         for name, scene in items.items()
         if not math.isnan(scene.gap.estimate)
     }

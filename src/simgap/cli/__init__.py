@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from simgap.cli.align import align
 from simgap.cli.clone import clone
 from simgap.cli.compare import compare
 from simgap.cli.demo import demo
 from simgap.cli.inspect import inspect
 from simgap.cli.report import report
 from simgap.cli.simulate import simulate
+from simgap.cli.train import train
 from simgap.errors import InputError
 
 
@@ -28,7 +30,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
 )
-for command in (demo, compare, inspect, report, simulate, clone):
+for command in (demo, compare, inspect, report, simulate, clone, align, train):
     app.command(command)
 
 

@@ -34,6 +34,7 @@ def compare(
     real_predictions: Several = None,
     sim_predictions: Several = None,
     classes: list[str] | None = None,
+    pairs: list[str] | None = None,
     out: Path | None = None,
     options: Annotated[Typed | None, Parameter(name="*")] = None,
     format: list[str] | None = None,
@@ -49,13 +50,15 @@ def compare(
     sim
         One or more simulated data sets.
     model
-        A transformers name or folder, Ultralytics weights, an ONNX file, or file.py:function.
+        A transformers name or folder, Ultralytics weights, a DAVE-2 folder, ONNX, or file.py:function.
     real_predictions
         A model's predictions on the real frames, as PATH or MODEL=PATH.
     sim_predictions
         The same for the simulated frames, in the order of the simulators.
     classes
         A class to score and the names that it gathers: 'vehicle=car,van,truck'. Repeatable.
+    pairs
+        A table of paired frames, or auto to align two laps. Once, or once for each simulator.
     out
         The folder for the report and the tables. By default simgap-out.
     format
@@ -76,6 +79,7 @@ def compare(
         real_predictions=real_predictions,
         sim_predictions=sim_predictions,
         classes=classes,
+        pairs=pairs,
         format=format,
         variation=variation,
         run_code=run_code,

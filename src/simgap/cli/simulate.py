@@ -25,7 +25,7 @@ def simulate(
     Parameters
     ----------
     scene
-        A TOML file, or crossing or highway.
+        A TOML file, or crossing or highway; or track, a lap seen from the car with its steering angles.
     out
         A new or empty folder, or that of an earlier run with the same settings.
     frames
@@ -47,7 +47,7 @@ def simulate(
 
 def show(written: "Written") -> None:
     frames, vehicles = len(written.records), sum(len(record.labels) for record in written.records)
-    print(f"{written.folder} holds {frames:,} frames with {vehicles:,} vehicles.")
+    print(f"{written.folder} holds {frames:,} frames{f' with {vehicles:,} vehicles' if vehicles else ''}.")
     if written.rendered:
         each = written.seconds / written.rendered
         print(f"Rendered {written.rendered:,} in {written.seconds:.0f} s, {each:.2f} s a frame.")

@@ -42,9 +42,10 @@ BOXES = pl.Schema(
 # Kept only where the format has them.
 EXTRA_BOX_COLUMNS = ("score", "x", "y", "z", "length", "height", "width", "yaw")
 PREDICTIONS = pl.Schema({"model": pl.String()} | _BOX | {"score": pl.Float64()})
-# The predictions of a steering data set.
+# The predictions of a steering data set, with the variance under dropout where a model gives it.
 ANGLES = pl.Schema(
-    {name: PREDICTIONS[name] for name in ("model", "index", "sequence", "frame")} | {"angle": pl.Float64()}
+    {name: PREDICTIONS[name] for name in ("model", "index", "sequence", "frame")}
+    | dict.fromkeys(("angle", "variance"), pl.Float64())
 )
 
 

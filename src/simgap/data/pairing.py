@@ -13,6 +13,8 @@ from simgap.errors import InputError
 _SAMPLED_FRAMES, _SAMPLED_BOXES = 400, 40
 # Loose, because a clone's camera is often a few pixels off.
 _OVERLAP = 0.3
+# As a share of the angles' standard deviation.
+_SAME_ANGLE = 0.05
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,20 @@ def _agreement(real: Dataset, sim: Dataset, pairs: pl.DataFrame) -> tuple[int, f
     return labels, shares[0], shares[1]
 
 
+def _angle_agreement(real: Dataset, sim: Dataset, pairs: pl.DataFrame) -> tuple[int, float, float]:
+    """The same for steering angles."""
+    angles = pl.DataFrame(
+        {name: side.frames["angle"].gather(pairs[name]) for name, side in (("real", real), ("sim", sim))}
+    )
+    first, second = angles.drop_nulls().to_numpy().T
+    if not len(first):
+        return 0, 0, 0
+    near, far = (
+        np.abs(first - np.roll(second, shift)) <= _SAME_ANGLE * first.std() for shift in (0, len(first) // 2)
+    )
+    return len(first), float(near.mean()), float(far.mean())
+
+
 def _thin_scene(real: Dataset, sim: Dataset, pairs: pl.DataFrame) -> bool:
     """Whether pairing would throw away most of a scene that both sides have, or most of everything."""
     first, second = (side.frames.select(scene=ids.group_key(pl.col("scene"))) for side in (real, sim))
@@ -111,7 +127,7 @@ def pair(real: Dataset, sim: Dataset, paired: bool | None, sequences: Mapping[st
         return Pairing(
             None, f"Not paired: only {named}, under half of a scene. Use --paired to compare just those."
         )
-    labels, near, far = _agreement(real, sim, pairs)
+    labels, near, far = (_angle_agreement if real.task == "steering" else _agreement)(real, sim, pairs)
     if labels < 10:
         return Pairing(
             None, f"Not paired: {named}, but too few labels to show that they are twins. If so, use --paired."

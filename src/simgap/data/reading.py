@@ -6,10 +6,12 @@ from pathlib import Path
 import polars as pl
 
 from simgap.data import formats, ids
-from simgap.data.assemble import IDS, KEYS, assemble, checked_boxes, place
-from simgap.data.dataset import PREDICTIONS, Dataset, conform, name_frames
+from simgap.data.assemble import IDS, KEYS, assemble, checked_boxes, place, with_sequence
+from simgap.data.dataset import Dataset, conform, name_frames
+from simgap.data.frame_names import every_name
+from simgap.data.masks import MASK_FOLDERS
 from simgap.data.source import Source
-from simgap.data.text import refuse
+from simgap.data.text import refuse, to_numbers
 from simgap.errors import InputError, some
 
 
@@ -28,6 +30,9 @@ def read_labels(
     images: str | Path | None = None,
 ) -> Dataset:
     source = Source(_existing(path), variation, _existing(images) if images else None)
+    # Masks have their images' names, and must not pass for them.
+    above = (source.image_folder or source.path).parts
+    source = replace(source, skipped_folders=tuple(name for name in MASK_FOLDERS if name not in above))
     format = formats.choose(source, format)
     name = source.path.name if source.path.is_dir() else source.path.stem
     if name.lower() in ("labels", "annotations", "data", "training"):
@@ -38,17 +43,40 @@ def read_labels(
 def add_prediction_file(dataset: Dataset, model: str, path: str | Path) -> Dataset:
     source = Source(_existing(path), labels=dataset)
     raw = formats.FORMATS[formats.choose(source, None)].read(source)
-    boxes = checked_boxes(raw.boxes)
-    if "score" not in boxes.columns:
-        boxes = boxes.with_columns(score=pl.lit(None, pl.Float64))
-    refuse(boxes, pl.col("score").is_null(), "a prediction has no score", "Give each a score from 0 to 1.")
-    refuse(boxes, ~pl.col("score").is_between(0, 1), "the score is {score:g}", "Scale the scores to 0..1.")
+    if ("angle" in raw.frames.columns) != (dataset.task == "steering"):
+        held, wanted = ("boxes", "steering angles") if dataset.task == "steering" else ("angles", "no angles")
+        problem = f"this holds {held}, but {dataset.name} has {wanted}"
+        raise InputError(problem, "Give the predictions for this data set.", source.path)
+    boxes = (
+        _checked_angles(raw.frames)
+        if dataset.task == "steering"
+        else _checked_scores(checked_boxes(raw.boxes))
+    )
     places, notes = _find_frames(boxes.select(IDS).unique(maintain_order=True), dataset, source.path)
     placed = place(boxes, places, source.path)
+    if dataset.task == "steering":
+        refuse(
+            placed,
+            ~pl.col("index").is_first_distinct(),
+            "this is a second angle for frame {frame}",
+            "Keep one.",
+        )
     if lost := len(boxes) - len(placed):
         notes.append(f"{lost:,} predictions in {source.path.name} are for unknown frames and were left out.")
     dataset = replace(dataset, files=(*dataset.files, *raw.files), notes=(*dataset.notes, *raw.notes, *notes))
     return add_predictions(dataset, model, placed)
+
+
+def _checked_scores(boxes: pl.DataFrame) -> pl.DataFrame:
+    if "score" not in boxes.columns:
+        boxes = boxes.with_columns(score=pl.lit(None, pl.Float64))
+    refuse(boxes, pl.col("score").is_null(), "a prediction has no score", "Give each a score from 0 to 1.")
+    refuse(boxes, ~pl.col("score").is_between(0, 1), "the score is {score:g}", "Scale the scores to 0..1.")
+    return boxes
+
+
+def _checked_angles(rows: pl.DataFrame) -> pl.DataFrame:
+    return to_numbers(with_sequence(rows), ["angle"]).drop_nulls("angle")
 
 
 def add_predictions(dataset: Dataset, model: str, boxes: pl.DataFrame) -> Dataset:
@@ -56,7 +84,9 @@ def add_predictions(dataset: Dataset, model: str, boxes: pl.DataFrame) -> Datase
         raise InputError(
             f"{dataset.name} has two sets of predictions called {model}", "Name each as MODEL=PATH."
         )
-    boxes = conform(name_frames(boxes, dataset.frames).with_columns(model=pl.lit(model)), PREDICTIONS)
+    boxes = conform(
+        name_frames(boxes, dataset.frames).with_columns(model=pl.lit(model)), dataset.predictions.schema
+    )
     return replace(
         dataset, predictions=pl.concat([dataset.predictions, boxes]), models=(*dataset.models, model)
     )
@@ -75,11 +105,13 @@ def _find_frames(named: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.
                 raise InputError(problem, "Give labels and predictions a sequence column.", path)
     else:
         silent = dataset.frames.filter(~known["sequence_key"].is_in(wanted["sequence_key"].implode()))
-        if len(silent):
+        if len(silent) and dataset.task == "detection":
             names = some(silent["sequence"].unique(maintain_order=True))
             notes.append(f"{path.name} has no predictions at all for {names}; they count as no detections.")
         else:  # The file covers more drives than the labels do, which is no sign of wrong names.
             wanted = wanted.join(known, on="sequence_key", how="semi")
+    if dataset.task == "steering":  # A tub's frames are numbered, but its users know them by their images.
+        known = every_name(dataset.frames)
     found = wanted.join(known, on=on)
     if len(found) < len(wanted) / 2:
         unknown = wanted.join(known, on=on, how="anti", maintain_order="left")

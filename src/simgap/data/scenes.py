@@ -53,7 +53,9 @@ def _frames(dataset: Dataset, labelled: bool) -> pl.DataFrame:
         "labelled",
         scene=scene_names(dataset.frames),
         sequence=pl.col("sequence").rank("dense"),
-        content=np.bincount(dataset.boxes["index"].to_numpy(), edges, len(dataset.frames)),
+        content=pl.col("angle").fill_null(
+            pl.Series(np.bincount(dataset.boxes["index"].to_numpy(), edges, len(dataset.frames)))
+        ),
     )
     frames = frames.with_columns(key=ids.group_key(pl.col("scene")))
     return frames.filter("labelled") if labelled else frames

@@ -16,6 +16,8 @@ COLOURS = {
     "ignored": "#bbbbbb",
     "label": "#f0e442",
     "prediction": "#56b4e9",
+    "attended": "#ffffff",
+    "relevant": "#2ee6a8",
 }
 
 

@@ -42,3 +42,12 @@ def read_size(path: str | Path) -> tuple[int, int]:
         # A PNG's getexif decodes the pixels, so ask only where the header had EXIF data.
         turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
         return (image.height, image.width) if turned else image.size
+
+
+def read_mask(path: str | Path) -> tuple[NDArray[np.int64] | None, NDArray[np.int64]]:
+    """A mask's class indexes, unless it is in colour, and its colours."""
+    with _opened(path) as image:
+        colours = np.array(image.convert("RGB"), np.int64)
+        if len(image.getbands()) == 1:
+            return np.array(image, np.int64), colours
+        return (None if np.ptp(colours, axis=2).any() else colours[..., 0]), colours

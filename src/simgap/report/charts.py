@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from simgap.analyses.performance import GapRow, ShapeRow
 from simgap.report import wording
-from simgap.report.figures import GREY, REAL, SIM, VERDICTS, chart, figure, short
+from simgap.report.figures import GREY, REAL, SIM, VERDICTS, chart, draw_box, figure, short
 from simgap.study.findings import Findings
 
 MOST_ROWS, MOST_SCENES, MOST_CURVES = 40, 24, 8
@@ -59,18 +59,7 @@ def box_plots(shapes: Sequence[ShapeRow], metric: str) -> Figure:
     axes = made.subplots()
     for at, sides in enumerate(scenes):
         for row, shift, colour in zip(sides, (-0.18, 0.18), (REAL, SIM), strict=True):
-            if row.percentiles:
-                box = dict(zip(("whislo", "q1", "med", "q3", "whishi"), row.percentiles, strict=True))
-                style = {"facecolor": colour, "alpha": 0.85, "linewidth": 0.6}
-                axes.bxp(
-                    [box],
-                    [at + shift],
-                    widths=0.3,
-                    showfliers=False,
-                    patch_artist=True,
-                    boxprops=style,
-                    medianprops={"color": "black", "linewidth": 1.6},
-                )
+            draw_box(axes, row.percentiles, at + shift, colour)
     axes.set_xticks(
         range(len(scenes)), [short(real.scene, 18) for real, _ in scenes], rotation=45 * (len(scenes) > 8)
     )

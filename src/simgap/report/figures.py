@@ -8,6 +8,7 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 Arguments = ParamSpec("Arguments")
@@ -54,6 +55,19 @@ def chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
 
 def figure(height: float, width: float = WIDTH) -> Figure:
     return Figure((width, height), layout="constrained")
+
+
+def draw_box(axes: Axes, percentiles: list[float], place: float, colour: str, width: float = 0.3) -> None:
+    if percentiles:
+        axes.bxp(
+            [dict(zip(("whislo", "q1", "med", "q3", "whishi"), percentiles, strict=True))],
+            [place],
+            widths=width,
+            showfliers=False,
+            patch_artist=True,
+            boxprops={"facecolor": colour, "alpha": 0.85, "linewidth": 0.6},
+            medianprops={"color": "black", "linewidth": 1.6},
+        )
 
 
 def short(name: str, most: int = 40) -> str:

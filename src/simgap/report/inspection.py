@@ -8,14 +8,16 @@ from rich.console import Group, RenderableType
 
 from simgap.analyses.examples import SCORED_NAME, Album, marks
 from simgap.analyses.inspection import faults
+from simgap.analyses.steering import needles
 from simgap.data.dataset import Dataset
 from simgap.errors import InputError, some
-from simgap.models import open_detector
 from simgap.options import Options
 from simgap.report.terminal import plain, table
 from simgap.scoring.matching import SHORT_SIDE
+from simgap.scoring.steering import score_angles
 from simgap.study.loading import Loaded, check_images, run_models, without_frames
 from simgap.study.spec import Domain
+from simgap.study.tasks import task_of
 
 _MOST_CLASSES, _DRAWN = 20, 4
 
@@ -33,21 +35,41 @@ def _classes(boxes: pl.DataFrame, title: str) -> list[RenderableType]:
     )
 
 
+def _labels(dataset: Dataset) -> str:
+    if dataset.task == "detection":
+        return f"{len(dataset.objects):,} objects, {dataset.boxes['ignore'].sum():,} ignore regions"
+    angles = dataset.frames["angle"].drop_nulls().to_numpy()
+    return (
+        f"angles from {angles.min():+.2f} to {angles.max():+.2f}, mean {angles.mean():+.2f}"
+        if len(angles)
+        else "no angles"
+    )
+
+
+def _draw_boxes(few: Dataset, index: int, confidence: float, album: Album) -> None:
+    boxes = few.predictions.filter(pl.col("score") >= confidence, index=index).sort("score", descending=True)
+    drawn = marks(few.boxes.filter(index=index, ignore=True), "ignored") + marks(
+        boxes, "prediction", SCORED_NAME
+    )
+    album.picture(
+        few, few.name, index, drawn + marks(few.objects.filter(index=index), "label", pl.col("class")), ""
+    )
+
+
 def summary(dataset: Dataset) -> Group:
     frames = dataset.frames
     parts: list[RenderableType] = [
         plain(f"{dataset.name}: read as {dataset.format}", "bold"),
         plain(
             f"{len(frames):,} frames, {frames['labelled'].sum():,} labelled, "
-            f"{frames['image'].count():,} with an image; "
-            f"{len(dataset.objects):,} objects, {dataset.boxes['ignore'].sum():,} ignore regions"
+            f"{frames['image'].count():,} with an image; {_labels(dataset)}"
         ),
     ]
     for column in ("sequence", "scene") if dataset.scenes_stated else ("sequence",):
         if names := [name for name in frames[column].unique(maintain_order=True) if name]:
             parts.append(plain(f"{column}s ({len(names):,}): {some(names, 10)}"))
     parts += _classes(dataset.objects, "labelled")
-    for model in dataset.models:
+    for model in dataset.models if dataset.task == "detection" else ():
         parts += _classes(dataset.predictions.filter(model=model), f"predicted by {model}")
     found = [plain(f"Check: {fault}", "yellow") for fault in faults(dataset)]
     return Group(*parts, "", *(found or [plain("Nothing looks wrong.", "green")]))
@@ -55,24 +77,21 @@ def summary(dataset: Dataset) -> Group:
 
 def draw(dataset: Dataset, model: str | None, out: Path, *, confidence: float, device: str) -> list[Path]:
     """A few frames from across the data set. Their files are named by content, so none is overwritten."""
-    options = Options(confidence=confidence, skip_bad_images=True)
+    lock = dataset.frames.select(pl.col("angle").abs().max().fill_null(1).clip(1)).item()
+    options = Options(confidence=confidence, skip_bad_images=True, full_lock=lock)
     check_images(dataset, options)
     shown = dataset.frames.drop_nulls("image")
     busy = shown.join(dataset.objects, on="index", how="semi", maintain_order="left")
     pool = (busy if len(busy) else shown)["index"].to_numpy()
     chosen = pool[np.linspace(0, len(pool) - 1, _DRAWN).astype(int)]
     few = without_frames(dataset, np.setdiff1d(dataset.frames["index"], chosen).tolist())
-    detectors = [open_detector(model, device=device)] if model else []
+    detectors = [task_of(dataset).open(model, device=device)] if model else []
     few, album = run_models(Loaded(Domain(""), few), detectors, options).dataset, Album(enabled=True)
     for index in few.frames["index"]:
-        boxes = few.predictions.filter(pl.col("score") >= confidence, index=index).sort(
-            "score", descending=True
-        )
-        drawn = marks(few.boxes.filter(index=index, ignore=True), "ignored")
-        drawn += marks(boxes, "prediction", SCORED_NAME) + marks(
-            few.objects.filter(index=index), "label", pl.col("class")
-        )
-        album.picture(few, few.name, index, drawn, "")
+        if few.task == "steering":
+            needles(score_angles(few, few.models[-1] if few.models else "", options), few.name, index, album)
+        else:
+            _draw_boxes(few, index, confidence, album)
     files = {out / f"inspect-{name}": content for name, content in album.files.items()}
     try:
         out.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ import jinja2
 import msgspec
 
 from simgap.images.drawing import COLOURS
-from simgap.report import cause_charts, charts, reasons, wording
+from simgap.report import behaviour_charts, cause_charts, charts, reasons, wording
 from simgap.study.findings import Findings
 
 
@@ -27,7 +27,9 @@ def study_file(findings: Findings) -> str:
     """A study file that repeats the run."""
     models = {model.name: model.source for model in findings.models if model.source}
     top = {"model": models, "classes": findings.classes} | asdict(findings.options)
-    lines = [f"{name} = {_toml(value)}" for name, value in top.items() if value is not None and value != {}]
+    lines = [
+        f"{name.rstrip('_')} = {_toml(value)}" for name, value in top.items() if value not in (None, {}, ())
+    ]
     for at, one in enumerate(findings.inputs):
         settings = one.settings | {"path": one.path or "", "name": one.name, "format": one.format}
         lines += [
@@ -59,6 +61,7 @@ def render(findings: Findings, thumbnails: Mapping[str, bytes]) -> str:
         "findings": findings,
         "wording": wording,
         "charts": charts,
+        "behaviour_charts": behaviour_charts,
         "cause_charts": cause_charts,
         "reasons": reasons,
         "colours": COLOURS,

@@ -55,7 +55,8 @@ def _gaps(findings: Findings) -> list[RenderableType]:
 
 
 def _labels(findings: Findings) -> list[RenderableType]:
-    counts = {(row.scene, row.domain): row.objects for row in findings.labels}
+    counted = "frames" if findings.task == "steering" else "objects"
+    counts = {(row.scene, row.domain): getattr(row, counted) for row in findings.labels}
     domains = [one.domain for one in findings.inputs]
     scenes = [
         scene
@@ -63,7 +64,7 @@ def _labels(findings: Findings) -> list[RenderableType]:
         if domain == "real" and all((scene, other) in counts for other in domains)
     ]
     rows = ((scene, *(f"{counts[scene, domain]:,}" for domain in domains)) for scene in scenes[:_MOST_ROWS])
-    return [table(("objects in", *domains), rows)]
+    return [table((f"{counted} in", *domains), rows)]
 
 
 def summary(findings: Findings) -> Group:

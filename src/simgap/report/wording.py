@@ -1,11 +1,13 @@
 """Numbers and sentences that the terminal and the page share."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
 from simgap.analyses.performance import GapRow
 from simgap.analyses.ranking import Ranking
 from simgap.errors import some
+from simgap.options import ERRORS
 from simgap.study.findings import Findings
 
 METRIC_NAMES = {
@@ -14,7 +16,15 @@ METRIC_NAMES = {
     "f1": "F1",
     "frame-ap": "frame AP",
     "frame-precision": "frame precision",
+    "absolute-error": "absolute steering error",
+    "squared-error": "squared steering error",
 }
+_MEASURES = {
+    "prediction_error": "prediction error",
+    "confidence": "confidence",
+    "attention_error": "attention error",
+}
+MEASURE_NAMES = {"detection": _MEASURES, "steering": _MEASURES | {"confidence": "dropout variance"}}
 _OUTCOMES = {"different": "fails in", "equivalent": "holds in", "inconclusive": "is undecided in"}
 
 
@@ -34,8 +44,14 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value)
 
 
-def interval(low: float | None, high: float | None) -> str:
-    return "–" if low is None or high is None else f"{signed(low)} to {signed(high)}"
+def interval(low: float | None, high: float | None, digits: int = 3) -> str:
+    return "–" if low is None or high is None else f"{signed(low, digits)} to {signed(high, digits)}"
+
+
+def digits(*values: float | None) -> int:
+    """Decimals that show three figures of the largest."""
+    largest = max(abs(value or 0) for value in values)
+    return min(max(2 - math.floor(math.log10(largest or 1)), 3), 9)
 
 
 def effective(row: GapRow) -> str:
@@ -87,7 +103,9 @@ def headline(findings: Findings) -> str:
     if len(rows) == 1 or not counts[worst]:
         row = next(row for row in findings.gaps if row.verdict == worst)
         if worst == "different":
-            return f"Do not trust the simulated result: it is too {'high' if (row.gap or 0) > 0 else 'low'}."
+            subject = "its error" if row.metric in ERRORS else "it"
+            way = "high" if (row.gap or 0) > 0 else "low"
+            return f"Do not trust the simulated result: {subject} is too {way}."
         return "These frames cannot tell whether the simulated result holds."
     parts = []
     for found, words in _OUTCOMES.items():

@@ -10,6 +10,7 @@ from simgap.data.classes import ClassMap, class_index
 from simgap.data.dataset import CORNERS, DONT_CARE, Dataset
 from simgap.options import Options
 from simgap.scoring import kernels
+from simgap.scoring.behaviour import detection_error, frame_sizes, mean_score
 from simgap.scoring.kernels import COUNTED, EVERY_CLASS, FALSE, HIT, IGNORED, REGION, SPARE
 from simgap.scoring.metrics import Selection
 
@@ -113,6 +114,16 @@ class Matches:
     def select(self, frames: np.ndarray) -> Selection:
         """What the metrics need of these frames, in this order."""
         return self._whole.take(frames)
+
+    def behaviour(self) -> dict[str, np.ndarray]:
+        missed = self.labels.select("index", *CORNERS).filter(
+            self.labels.select(COUNTS & pl.col("prediction").is_null()).to_series()
+        )
+        areas = frame_sizes(self.dataset).prod(1)
+        return {
+            "prediction_error": detection_error(missed, self.labels, self.predictions, areas),
+            "confidence": mean_score(self.predictions, len(areas)),
+        }
 
     def table(self) -> pl.DataFrame:
         """The match table: a row for each hit, miss and false positive, and for each ignored prediction."""

@@ -82,7 +82,7 @@ class Selection:
         )
 
     def reweighted(self, weight: np.ndarray, object_weight: np.ndarray) -> "Selection":
-        """With a weight for each prediction and object. A frame then weighs what its objects do on average."""
+        """With a weight for each prediction and object. A frame weighs what its objects do on average."""
         count = np.bincount(self.object_frame, minlength=len(self))
         summed = np.bincount(self.object_frame, object_weight, len(self))
         frame_weight = np.divide(summed, count, out=np.ones(len(self)), where=count > 0)
@@ -103,6 +103,19 @@ class Selection:
             return self.frame_scores[FRAME_METRICS.index(metric)]
         measure = self.measure(metric)
         return measure.value + len(self) * measure.influence
+
+    def alike(self, other: "Selection", metric: str) -> tuple["Selection", "Selection"]:
+        """For a mean over classes, both with only the classes that both have."""
+        if metric not in ("ap", "map") or not (self.objects.any() and other.objects.any()):
+            return self, other
+        shared = (self.objects_by_kind > 0) & (other.objects_by_kind > 0)
+        return self.of_kinds(shared), other.of_kinds(shared)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        counts = {"objects": self.objects, "hits": self.hits, "false_positives": self.false_positives}
+        counts["misses"] = self.objects - self.hits
+        scores = {name.replace("-", "_"): self.frame_values(name) for name in FRAME_METRICS}
+        return scores | {name: values.astype(np.int32) for name, values in counts.items()}
 
     def count(self, outcome: int) -> np.ndarray:
         return np.bincount(self.frame, self.weight * (self.outcome == outcome), len(self))

@@ -63,8 +63,9 @@ def write_frames(
     kinds: Sequence[str],
     settings: dict[str, object],
     boxes: Boxes = "visible",
+    tables: Callable[[Sequence[Record]], dict[str, bytes]] | None = None,
 ) -> Written:
-    """Make each frame that the folder lacks, on all cores, and then write the tables."""
+    """Make each frame that the folder lacks, on all cores, and then the tables: by default, of boxes."""
     if boxes not in get_args(Boxes):
         raise InputError(f"There are no {boxes!r} boxes", f"Choose from {some(get_args(Boxes))}.")
     folder, started = Path(out), time.perf_counter()
@@ -81,7 +82,14 @@ def write_frames(
         finally:
             pool.shutdown(cancel_futures=True)
         done = [record for record in records.values() if record]
-        _write_tables(folder, manifest, [table(done, boxes), coco(done, kinds, boxes)])
+        if tables is None:
+            _write_tables(
+                folder,
+                manifest,
+                dict(zip(TABLES, [table(done, boxes), coco(done, kinds, boxes)], strict=True)),
+            )
+        else:
+            _write_tables(folder, manifest, tables(done))
     except OSError as error:
         remedy = "Free some space or choose another folder, and run it again."
         raise InputError(f"the folder cannot be written ({error.strerror})", remedy, folder) from error
@@ -148,8 +156,8 @@ def _write_frame(folder: Path, entry: Entry, make: Callable[[Entry], Frame]) -> 
     return record
 
 
-def _write_tables(folder: Path, manifest: Manifest, contents: Sequence[bytes]) -> None:
-    for name, content in zip(TABLES, contents, strict=True):
+def _write_tables(folder: Path, manifest: Manifest, contents: dict[str, bytes]) -> None:
+    for name, content in contents.items():
         if (path := folder / name).exists() and path.read_bytes() == content:
             continue
         # The digest is saved before the table takes its name, so a kill in between is not taken for an edit.

@@ -7,6 +7,7 @@ from simgap.errors import InputError
 from simgap.run import digest, file_digest
 from simgap.simulate.exports import Boxes, Entry
 from simgap.simulate.folder import Written, write_frames
+from simgap.simulate.laps import simulate_track
 from simgap.simulate.mesh_files import files_read
 from simgap.simulate.scene import Scene, read_scene
 from simgap.simulate.simulator import Simulator
@@ -29,8 +30,10 @@ def simulate(
     """
     if frames < 1 or not conditions:
         raise InputError("There is nothing to render", "Ask for at least one frame and one condition.")
-    scene = scene if isinstance(scene, Scene) else read_scene(scene)
     names = list(dict.fromkeys([conditions] if isinstance(conditions, str) else conditions))
+    if scene == "track":
+        return simulate_track(out, frames, seed, names)
+    scene = scene if isinstance(scene, Scene) else read_scene(scene)
     for name in names:
         scene.condition(name)
     simulator = Simulator(scene, seed=seed, video=video)

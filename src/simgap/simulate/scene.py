@@ -194,7 +194,9 @@ def read_scene(source: str | Path) -> Scene:
     """A built-in scene by name, or a TOML file. The paths in a file count from its folder."""
     path = BUILT_IN.get(source, Path(source)) if isinstance(source, str) else source
     if not path.is_file():
-        raise InputError("there is no such scene", f"Give a TOML file, or one of {some(BUILT_IN)}.", path)
+        raise InputError(
+            "there is no such scene", f"Give a TOML file, or one of {some([*BUILT_IN, 'track'])}.", path
+        )
 
     def existing(_: type, name: Any) -> Path:
         if not isinstance(name, str):

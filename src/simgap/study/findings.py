@@ -4,12 +4,14 @@ from typing import Any
 
 import msgspec
 
+from simgap.analyses.behaviour import BehaviourRow
 from simgap.analyses.examples import Example
 from simgap.analyses.explain.causes import CauseRow
 from simgap.analyses.explain.explanation import Explanation
 from simgap.analyses.labels import LabelRow
 from simgap.analyses.performance import ConfusionRow, GapRow, ScoreRow, ShapeRow, TestRow
 from simgap.analyses.ranking import Ranking
+from simgap.analyses.steering import TraceRow
 from simgap.options import Options
 
 FORMAT_VERSION = 1
@@ -49,6 +51,8 @@ class Simulator(msgspec.Struct, frozen=True):
     shared_scenes: int
     only_real: list[str]
     only_sim: list[str]
+    # A thumbnail, where the pairs come from a file or from alignment.
+    contact_sheet: str | None = None
 
 
 class Findings(msgspec.Struct, frozen=True, kw_only=True):
@@ -73,6 +77,9 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     confusion: list[ConfusionRow]
     rankings: list[Ranking]
     examples: list[Example]
+    task: str = "detection"
+    behaviour: list[BehaviourRow] = []
+    traces: list[TraceRow] = []
     causes: list[CauseRow]
     explanation: Explanation
 

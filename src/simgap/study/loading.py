@@ -1,18 +1,20 @@
 """From a study to data sets that hold every model's predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
+import numpy as np
 import polars as pl
 
 from simgap.analyses.comparison import REAL
-from simgap.data.dataset import Dataset, name_frames
+from simgap.data.dataset import ANGLES, Dataset, name_frames
 from simgap.data.reading import add_prediction_file, add_predictions, read_labels
 from simgap.errors import InputError, some
-from simgap.models import Detector, detect, open_detector
+from simgap.models.model import Model
 from simgap.options import Options
 from simgap.study.spec import Domain, Study
+from simgap.study.tasks import Task, task_of
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Loaded:
     dataset: Dataset
     # One hash of all images, where a model ran on them.
     image_digest: str | None = None
+    # For each model, the frames that it learned from.
+    seen: dict[str, list[int]] = field(default_factory=dict)
 
 
 def _regroup(dataset: Dataset, domain: Domain) -> Dataset:
@@ -81,6 +85,19 @@ def _distinct(datasets: Sequence[Dataset]) -> list[Dataset]:
 
 def read_domains(study: Study) -> list[Loaded]:
     datasets = _distinct([read_domain(*given) for given in study.domains])
+    if steering := [dataset for dataset in datasets if dataset.task == "steering"]:
+        for dataset in (
+            dataset for dataset in datasets if dataset.frames["labelled"].any() and dataset.task != "steering"
+        ):
+            problem = f"{steering[0].name} has steering angles, and {dataset.name} has not"
+            raise InputError(problem, "Give data sets of one task.", dataset.path)
+        # Bare images serve either task.
+        datasets = [
+            data
+            if data.task == "steering"
+            else replace(data, task="steering", predictions=ANGLES.to_frame(), models=())
+            for data in datasets
+        ]
     for dataset in datasets:
         if missing := [model for other in datasets for model in other.models if model not in dataset.models]:
             remedy = "Give each model's predictions on every data set, under one name: MODEL=PATH."
@@ -90,15 +107,13 @@ def read_domains(study: Study) -> list[Loaded]:
     return [Loaded(domain, dataset) for (domain, _), dataset in zip(study.domains, datasets, strict=True)]
 
 
-def open_models(study: Study) -> list[Detector]:
-    detectors = [open_detector(model, name=name, device=study.options.device) for name, model in study.models]
-    names = [detector.name for detector in detectors]
+def open_models(study: Study, task: Task) -> list[Model]:
+    models = [task.open(model, name=name, device=study.options.device) for name, model in study.models]
+    names = [model.name for model in models]
     for at, name in enumerate(names):
         if names.count(name) > 1:  # Such as two runs' best.pt.
-            detectors[at] = open_detector(
-                study.models[at][1], name=f"{name} {at + 1}", device=study.options.device
-            )
-    return detectors
+            models[at] = task.open(study.models[at][1], name=f"{name} {at + 1}", device=study.options.device)
+    return models
 
 
 def without_frames(dataset: Dataset, dropped: Sequence[int]) -> Dataset:
@@ -123,25 +138,42 @@ def check_images(dataset: Dataset, options: Options) -> None:
         raise InputError(problem, "Add them, or use --skip-bad-images.", dataset.path)
 
 
-def run_models(loaded: Loaded, detectors: Sequence[Detector], options: Options) -> Loaded:
+def run_models(loaded: Loaded, models: Sequence[Model], options: Options) -> Loaded:
     dataset, digest = loaded.dataset, None
     shown = dataset.frames.drop_nulls("image")
-    bad = set(dataset.frames["index"]) - set(shown["index"]) if detectors else set()
-    for detector in detectors:
-        found = detect(
-            detector,
-            shown["image"].to_list(),
-            confidence=options.confidence,
-            skip_bad=options.skip_bad_images,
-        )
-        boxes = found.table.with_columns(
-            pl.col("class").str.strip_chars().str.to_lowercase(),
-            index=shown["index"].gather(found.table["position"]),
-        )
-        dataset, digest = add_predictions(dataset, detector.name, boxes), found.digest
+    bad = set(dataset.frames["index"]) - set(shown["index"]) if models else set()
+    seen = {}
+    for model in models:
+        found = task_of(dataset).run(model, shown["image"].to_list(), options)
+        rows = found.predictions.with_columns(index=shown["index"].gather(found.predictions["position"]))
+        dataset, digest = add_predictions(dataset, model.name, rows), found.digest
+        seen[model.name] = shown["index"].gather(found.seen).to_numpy()
         bad |= set(shown["index"].gather(found.skipped))
     if bad:
         names = dataset.frames[sorted(bad)].select(pl.coalesce("image", "frame")).to_series()
         note = f"{len(bad):,} frames with a missing or unreadable image were left out: {some(names, 3)}."
         dataset = replace(without_frames(dataset, sorted(bad)), notes=(*dataset.notes, note))
-    return Loaded(loaded.domain, dataset, digest)
+    # Rows have moved up, past those that were left out.
+    moved = {
+        name: [int(row) for row in rows - np.searchsorted(sorted(bad), rows)] for name, rows in seen.items()
+    }
+    return Loaded(loaded.domain, dataset, digest, moved)
+
+
+def judged(loaded: Loaded) -> Dataset:
+    """The data set, in which frames that cannot be fair tests of every model count as unlabelled."""
+    dataset = loaded.dataset
+    frames, notes = dataset.frames, list(dataset.notes)
+    for model in dataset.models:
+        if seen := loaded.seen.get(model):
+            frames = frames.with_columns(pl.col("labelled") & ~pl.col("index").is_in(seen))
+            notes.append(
+                f"{len(seen):,} of its {len(frames):,} frames were left out of the verdict, because {model} "
+                "was trained or validated on them or their neighbours."
+            )
+        if dataset.task == "steering":  # No box is an answer, but no angle is not.
+            answered = pl.col("index").is_in(dataset.predictions.filter(model=model)["index"].implode())
+            if silent := len(frames.filter("labelled", ~answered)):
+                frames = frames.with_columns(pl.col("labelled") & answered)
+                notes.append(f"{silent:,} frames have no predicted angle from {model}, and were left out.")
+    return replace(dataset, frames=frames, notes=tuple(notes))

@@ -10,26 +10,29 @@ from typing import TypeVar
 import msgspec
 import polars as pl
 
-from simgap.analyses import performance
+from simgap.analyses import performance, steering
+from simgap.analyses.alignment import contact_sheet
+from simgap.analyses.behaviour import BehaviourRow, attention_examples, behaviour_gaps
 from simgap.analyses.comparison import REAL, Comparison
 from simgap.analyses.examples import Album, worst_frames
 from simgap.analyses.explain.explanation import explain
 from simgap.analyses.explain.sides import Sides
 from simgap.analyses.labels import label_counts
 from simgap.analyses.ranking import rankings
-from simgap.data.classes import ClassMap, choose_classes
-from simgap.data.dataset import Dataset, name_frames
-from simgap.data.pairing import Pairing, pair
+from simgap.data.dataset import Dataset
+from simgap.data.pairing import Pairing
 from simgap.data.scenes import Layout, lay_out, scene_names
-from simgap.errors import InputError
-from simgap.options import Options
-from simgap.scoring.floors import common_floor
 from simgap.scoring.kernels import REGION
 from simgap.scoring.matching import Matches, match
+from simgap.scoring.regions import colour_rules
+from simgap.scoring.steering import Angles
 from simgap.study.findings import Findings, ModelUsed, Simulator
-from simgap.study.loading import check_images, open_models, read_domains, run_models
+from simgap.study.loading import check_images, judged, open_models, read_domains, run_models
 from simgap.study.provenance import describe, library_versions
-from simgap.study.spec import Study
+from simgap.study.spec import Domain, Study
+from simgap.study.tasks import Task, task_of, with_metric
+from simgap.study.twins import find_pairs, with_real_labels
+from simgap.study.watching import watch
 
 Found = TypeVar("Found")
 _NO_FRAMES = pl.Schema(
@@ -47,30 +50,6 @@ class Outcome:
     input_files: frozenset[Path]
 
 
-def _with_real_labels(real: Dataset, sim: Dataset, pairing: Pairing) -> Dataset:
-    if pairing.pairs is None:
-        raise InputError(
-            f"real labels need paired frames ({pairing.reason})", "Add --paired, or drop --real-labels."
-        )
-    boxes = (
-        real.boxes.join(pairing.pairs, left_on="index", right_on="real").with_columns(index="sim").drop("sim")
-    )
-    twins = pairing.pairs.filter(real.frames["labelled"].gather(pairing.pairs["real"]))["sim"]
-    frames = sim.frames.with_columns(labelled=pl.col("index").is_in(twins.implode()))
-    return replace(sim, frames=frames, boxes=name_frames(boxes.sort("index", maintain_order=True), frames))
-
-
-def _floor(model: str, datasets: Sequence[Dataset], options: Options, notes: list[str]) -> float:
-    scores = [data.predictions.filter(model=model)["score"].to_numpy() for data in datasets]
-    floor, culprit = common_floor(scores, options.confidence)
-    if culprit is not None:
-        notes.append(
-            f"The predictions of {model} on {datasets[culprit].name} were evidently cut at a score of "
-            f"{floor:g}, so that floor applies to every side."
-        )
-    return floor
-
-
 def _without_regions(comparison: Comparison) -> Iterator[performance.GapRow]:
     sides = comparison.real, comparison.sim
     regions = [len(side.labels.filter(pl.col("kind") != -1, role=REGION)) > 0 for side in sides]
@@ -84,13 +63,25 @@ def _without_regions(comparison: Comparison) -> Iterator[performance.GapRow]:
         yield from performance.gaps(replace(comparison, real=real, sim=sim))
 
 
-def _simulator(sim: Dataset, pairing: Pairing, layout: Layout) -> Simulator:
+def _simulator(
+    real: Dataset, album: Album, domain: Domain, sim: Dataset, pairing: Pairing, layout: Layout
+) -> Simulator:
+    sheet = None
+    if album.enabled and isinstance(domain.pairs, str) and pairing.pairs is not None:
+        jpeg = contact_sheet(real, sim, pairing.pairs)
+        sheet = album.add(jpeg) if jpeg else None
     reason = pairing.reason
     if layout.real_unpaired or layout.sim_unpaired:
         counts = f"{layout.real_unpaired:,} real and {layout.sim_unpaired:,} simulated frames"
         reason += f" Left out for want of a twin: {counts}."
     return Simulator(
-        sim.name, pairing.pairs is not None, reason, len(layout.scenes) - 1, layout.only_real, layout.only_sim
+        sim.name,
+        pairing.pairs is not None,
+        reason,
+        len(layout.scenes) - 1,
+        layout.only_real,
+        layout.only_sim,
+        sheet,
     )
 
 
@@ -104,93 +95,109 @@ def _objects(scored: Sequence[tuple[str, Matches]]) -> pl.DataFrame:
     return pl.concat(tables) if tables else _NO_FRAMES.to_frame().drop("value")
 
 
-def _not_run(datasets: Sequence[Dataset]) -> dict[str, str]:
+def _not_run(datasets: Sequence[Dataset], task: Task, behaviour: Sequence[BehaviourRow]) -> dict[str, str]:
     if not datasets[0].models:
         return {"verdict": "a model: add --model, or --real-predictions and --sim-predictions"}
     bare = [data.name for data in datasets if not data.frames["labelled"].any()]
-    return {"verdict": f"labels for {' and '.join(bare)}"} if bare else {}
-
-
-def _classes(study: Study, datasets: Sequence[Dataset]) -> tuple[ClassMap, list[str]]:
-    return choose_classes(datasets[:1] if study.options.real_labels else datasets, study.classes)
+    if bare:
+        return {"verdict": f"labels for {' and '.join(bare)}{task.of_frames}"}
+    measured = {row.measure for row in behaviour}
+    return dict(need for measure, need in task.needs.items() if measure not in measured)
 
 
 def run_study(study: Study) -> Outcome:
-    options, loaded = study.options, read_domains(study)
+    loaded = read_domains(study)
+    real, *sims = datasets = [one.dataset for one in loaded]
+    task, options, domains = (
+        task_of(real),
+        with_metric(real, study.options),
+        [REAL, *(sim.name for sim in sims)],
+    )
     # Mistakes in the labels are reported before a model spends minutes on the images.
-    _classes(study, [one.dataset for one in loaded])
-    for one in loaded if study.models else []:
-        check_images(one.dataset, options)
-    detectors = open_models(study)
-    loaded = [run_models(one, detectors, options) for one in loaded]
-    real, *sims = (one.dataset for one in loaded)
-    pairings = [pair(real, one.dataset, options.paired, one.domain.pairs) for one in loaded[1:]]
-    if options.real_labels:
-        sims = [_with_real_labels(real, *twin) for twin in zip(sims, pairings, strict=True)]
-    datasets, domains = [real, *sims], [REAL, *(sim.name for sim in sims)]
-    classes, notes = choose_classes(datasets, study.classes)
+    task.classes(datasets[:1] if options.real_labels else datasets, study.classes, options)
+    rules = dict(zip(domains, colour_rules(options.road_colours, domains), strict=True))
+    for dataset in datasets if study.models else []:
+        check_images(dataset, options)
+    opened = open_models(study, task)
+    loaded = [run_models(one, opened, options) for one in loaded]
+    pairings = [find_pairs(loaded[0].dataset, one.dataset, one.domain, options) for one in loaded[1:]]
+    relabelled = [
+        replace(one, dataset=with_real_labels(loaded[0].dataset, one.dataset, pairing))
+        if options.real_labels
+        else one
+        for one, pairing in zip(loaded[1:], pairings, strict=True)
+    ]
+    real, *sims = datasets = [judged(one) for one in (loaded[0], *relabelled)]
+    classes, notes = task.classes(datasets, study.classes, options)
     notes += [f"{data.name}: {note}" for data in datasets for note in data.notes]
     layouts = [lay_out(real, *twin) for twin in zip(sims, pairings, strict=True)]
 
-    ran = {
-        detector.name: (detector, model) for detector, (_, model) in zip(detectors, study.models, strict=True)
+    ran = {model.name: model for model in opened}
+    sources = {
+        name: name if callable(source) else str(source)
+        for name, (_, source) in zip(ran, study.models, strict=True)
     }
-    models, comparisons, scored = [], [], list[tuple[str, Matches]]()
+    models, comparisons, scored = [], list[Comparison](), list[tuple[str, Matches]]()
     for model in real.models:
-        if model in ran:
-            detector, source = ran[model]
-            models.append(
-                ModelUsed(
-                    model,
-                    model if callable(source) else str(source),
-                    detector.fingerprint,
-                    options.confidence,
-                )
-            )
-        else:
-            models.append(ModelUsed(model, None, None, _floor(model, datasets, options, notes)))
-        matches = [
-            match(data, model, classes, replace(options, confidence=models[-1].confidence))
-            for data in datasets
+        (first, *others), remarks = task.score(model, model not in ran, datasets, classes, options)
+        notes += remarks
+        fingerprint = ran[model].fingerprint if model in ran else None
+        models.append(ModelUsed(model, sources.get(model), fingerprint, first.options.confidence))
+        comparisons += [Comparison(first, *rest) for rest in zip(others, pairings, layouts, strict=True)]
+        scored += [
+            (name, one)
+            for name, one in zip(domains, (first, *others), strict=True)
+            if isinstance(one, Matches)
         ]
-        comparisons += [
-            Comparison(matches[0], *rest) for rest in zip(matches[1:], pairings, layouts, strict=True)
-        ]
-        scored += zip(domains, matches, strict=True)
+    behaviours = [watch(comparison, ran, classes, rules, notes) for comparison in comparisons]
+    behaviour = [row for one in behaviours for row in behaviour_gaps(one)]
 
-    def each(analysis: Callable[[Comparison], Iterable[Found]]) -> list[Found]:
-        return [row for comparison in comparisons for row in analysis(comparison)]
+    def each(analysis: Callable[[Comparison], Iterable[Found]], of: type = object) -> list[Found]:
+        """Its rows for every comparison. `of` is the kind of scored data on which it has a meaning."""
+        return [row for one in comparisons if isinstance(one.real, of) for row in analysis(one)]
 
     album = Album(options.pictures)
     sides = [Sides(real, *rest, classes, options) for rest in zip(sims, pairings, layouts, strict=True)]
-    causes, explanation = explain(sides if options.explain else [], comparisons, album)
+    causes, explanation = explain(
+        sides if options.explain and real.task == "detection" else [], comparisons, album
+    )
     findings = Findings(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        versions=library_versions(bool(detectors)),
+        versions=library_versions(bool(opened)),
         options=options,
         classes=classes,
         inputs=[describe(*named) for named in zip(loaded, domains, strict=True)],
         models=models,
-        simulators=[_simulator(*parts) for parts in zip(sims, pairings, layouts, strict=True)],
+        simulators=[
+            _simulator(real, album, *parts)
+            for parts in zip([one.domain for one in loaded[1:]], sims, pairings, layouts, strict=True)
+        ],
         notes=notes,
-        not_run=_not_run(datasets),
+        not_run=_not_run(datasets, task, behaviour),
         gaps=each(performance.gaps),
-        gaps_without_ignore_regions=each(_without_regions),
+        gaps_without_ignore_regions=each(_without_regions, Matches),
         labels=[
             row
             for named in zip(datasets, domains, strict=True)
             for row in label_counts(*named, classes, options)
         ],
-        scores=each(performance.scores),
-        shapes=each(performance.shapes),
+        scores=each(performance.scores, Matches),
+        shapes=each(performance.shapes, Matches),
         classical_tests=each(performance.tests),
-        confusion=each(performance.confusions),
+        confusion=each(performance.confusions, Matches),
         rankings=list(rankings(comparisons)),
-        examples=each(partial(worst_frames, album=album)),
+        examples=each(partial(worst_frames, album=album), Matches)
+        + each(partial(steering.worst_angles, album=album), Angles)
+        + [example for one in behaviours for example in attention_examples(one, album)],
+        task=real.task,
+        behaviour=behaviour,
+        traces=each(steering.traces, Angles),
         causes=causes,
         explanation=explanation,
     )
-    frames = pl.concat(each(performance.frame_table) or [_NO_FRAMES.to_frame()])
+    frames = pl.concat(
+        [table for one in behaviours for table in performance.frame_table(one)] or [_NO_FRAMES.to_frame()]
+    )
     return Outcome(
         # Through JSON, so that a fresh result equals one read back from its folder.
         msgspec.json.decode(

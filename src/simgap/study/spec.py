@@ -21,6 +21,7 @@ from simgap.options import Options, parse_classes
 Model = str | Path | Callable[..., Any]
 Predictions = str | Path | Sequence[str | Path] | Mapping[str, str | Path | Sequence[str | Path]]
 UNNAMED_MODEL = "model"
+ALIGN = "auto"
 
 
 class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -37,8 +38,8 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     sequence: str | None = None
     # One scene for all frames, or each scene's sequences.
     scenes: dict[str, list[str]] | str = {}
-    # Each real sequence's twin here.
-    pairs: dict[str, str] = {}
+    # Each real sequence's twin here, a file of paired frames, or ALIGN.
+    pairs: dict[str, str] | str = {}
 
     @property
     def prediction_files(self) -> dict[str, str]:
@@ -58,6 +59,8 @@ class Study:
 
 def make_options(given: Mapping[str, Any], path: Path | None = None) -> Options:
     names = [option.name for option in fields(Options)]
+    given = {"with_" if name == "with" else name: value for name, value in given.items()}
+    given |= {name: as_list(given[name]) for name in ("with_", "road_colours") if name in given}
     for name in given:
         if name not in names:
             close = difflib.get_close_matches(name, [*names, "classes", "model", "real", "sim", "out"], 1)
@@ -135,6 +138,8 @@ class _File(msgspec.Struct):
 def _beside(folder: Path, domain: Domain | str) -> Domain:
     domain = Domain(domain) if isinstance(domain, str) else domain
     files = {model: str(folder / Path(path).expanduser()) for model, path in domain.prediction_files.items()}
+    if isinstance(domain.pairs, str) and domain.pairs != ALIGN:
+        domain = replace(domain, pairs=str(folder / Path(domain.pairs).expanduser()))
     images = domain.images and str(folder / Path(domain.images).expanduser())
     return replace(
         domain, path=str(folder / Path(domain.path).expanduser()), images=images, predictions=files

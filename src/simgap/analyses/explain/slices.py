@@ -120,7 +120,7 @@ def _same_failures(scene: Scene, comparison: Comparison, twins: Twins) -> SameFa
     cells = (int(cell.sum()) for cell in (~real & ~sim, real & sim, real & ~sim, ~real & sim))
     enough = min(real.sum(), (~real).sum()) >= 10
     interval = (lift.estimate, max(lift.low, -1), min(lift.high, 1)) if enough else (None, None, None)
-    return SameFailures(*scene.key, *cells, *interval)  # type: ignore[call-arg]
+    return SameFailures(*scene.key, *cells, *interval)
 
 
 def same_failures(comparison: Comparison, twins: Twins | None) -> list[SameFailures]:

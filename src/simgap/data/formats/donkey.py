@@ -24,6 +24,7 @@ class Record(msgspec.Struct):
     mode: str | None = msgspec.field(name="user/mode", default=None)
     index: int | None = msgspec.field(name="_index", default=None)
     session: str | None = msgspec.field(name="_session_id", default=None)
+    milliseconds: int = msgspec.field(name="_timestamp_ms", default=0)
 
 
 class Catalogs(msgspec.Struct):
@@ -62,9 +63,8 @@ def read(source: Source) -> Raw:
         rows, read_files, damaged = _read_tub(tub, source.image_folder)
         name = pl.lit("" if len(tubs) == 1 else tub.relative_to(source.path).as_posix())
         # A session's id is only a date and a count. Alone, it would pass for a drive of another tub.
-        session = pl.when(pl.col("session").n_unique() > 1).then(
-            pl.format("{} {}", pl.lit(tub.name), "session")
-        )
+        start = pl.from_epoch(pl.col("time").min().over("session"), "ms").dt.strftime("%H:%M:%S")
+        session = pl.when(pl.col("session").n_unique() > 1).then(pl.format("{} at {}", "session", start))
         tables.append(
             rows.with_columns(sequence=pl.concat_str(name, session, separator="/", ignore_nulls=True))
         )
@@ -78,7 +78,7 @@ def read(source: Source) -> Raw:
         notes.append(
             f"The autopilot steered {piloted:,} frames of {source.path.name}; they count as unlabelled."
         )
-    frames = frames.with_columns(pl.when(by_hand).then("angle")).drop("mode", "session")
+    frames = frames.with_columns(pl.when(by_hand).then("angle")).drop("mode", "session", "time")
     return Raw(frames, pl.DataFrame(), files, notes=notes)
 
 
@@ -98,11 +98,22 @@ def _read_tub(tub: Path, image_folder: Path | None) -> tuple[pl.DataFrame, list[
             continue
         if index not in deleted:
             image = images / re.split(r"[/\\]", record.image)[-1]
-            rows.append((str(index), str(image), record.angle, record.mode, record.session, str(file), line))
+            rows.append(
+                (
+                    str(index),
+                    str(image),
+                    record.angle,
+                    record.mode,
+                    record.session,
+                    record.milliseconds,
+                    str(file),
+                    line,
+                )
+            )
     if len(damaged) > max(MOST_DAMAGED * len(stored), 1) or (damaged and not rows):
         raise damaged[0]
-    kinds = {"angle": pl.Float64(), "line": pl.Int64()}
-    names = ("frame", "image", "angle", "mode", "session", "file", "line")
+    kinds = {"angle": pl.Float64(), "time": pl.Int64(), "line": pl.Int64()}
+    names = ("frame", "image", "angle", "mode", "session", "time", "file", "line")
     table = pl.DataFrame(rows, schema={name: kinds.get(name, pl.String()) for name in names}, orient="row")
     places = [Path(str(error.path)).name + (f" line {error.line}" if error.line else "") for error in damaged]
     return table, files, places

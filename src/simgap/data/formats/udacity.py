@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from simgap.data import ids
 from simgap.data.formats.table import read_columns
+from simgap.data.frame_names import file_name
 from simgap.data.source import Raw, Source
 from simgap.data.text import head, read_text, text_table
 from simgap.errors import InputError
@@ -59,7 +59,9 @@ def _rows(log: Path) -> Iterator[tuple[int, str, str]]:
             if "steering" in words and "center" in words and words != COLUMNS:
                 # Someone has rearranged it, so it is a table like any other.
                 table = read_columns(log, ("center", "steering"), ())
-                yield from table.select("line", ids.file_name(pl.col("center")).fill_null(""), "steering").iter_rows()
+                yield from table.select(
+                    "line", file_name(pl.col("center")).fill_null(""), "steering"
+                ).iter_rows()
                 return
             if started and words and words != COLUMNS:
                 raise InputError("the row names no image", _ROW, log, line)
