@@ -1,0 +1,36 @@
+"""An interval for any distance between two sets of frames, from leaving out one stretch at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from simgap.stats.variance import FEWEST_FRAMES, Variance, correlation_time
+
+MOST_STRETCHES = 10
+_DIRECTIONS = 16
+
+
+def _memory(features: np.ndarray) -> float:
+    """The features' typical correlation time, seen along a few fixed random directions."""
+    directions = np.random.default_rng(0).normal(size=(features.shape[1], _DIRECTIONS))
+    return float(np.median([correlation_time(series) for series in (features @ directions).T]))
+
+
+def half_width(
+    distance: Callable[[np.ndarray, np.ndarray], float], real: np.ndarray, sim: np.ndarray
+) -> float:
+    """Of the 95% interval for the distance's mean over other sets of this size. Rows are in time order.
+
+    The same stretch is left out of both sets, so this holds for paired and for unpaired frames. It is NaN
+    where the footage has under three stretches that are unlike each other.
+    """
+    if min(len(real), len(sim)) < FEWEST_FRAMES:
+        return np.nan
+    stretches = int(min(MOST_STRETCHES, *(len(side) / (2 * _memory(side)) for side in (real, sim))))
+    if stretches < 3:
+        return np.nan
+    values = [
+        distance(*(side[np.arange(len(side)) * stretches // len(side) != out] for side in (real, sim)))
+        for out in range(stretches)
+    ]
+    return Variance(float((stretches - 1) * np.var(values)), stretches - 1, stretches).half_width(0.95)
