@@ -77,7 +77,7 @@ def align(first: NDArray[np.floating], second: NDArray[np.floating]) -> Alignmen
     places, steps = np.full(len(path), np.nan), np.diff(path)
     for run in np.split(rows, np.flatnonzero((steps < 0) | (steps > FASTEST)) + 1):
         # A convincing run carries its plainer stretches, but not those that are unlike.
-        if _convincing(along[run]) or (_convincing(along) and along[run].mean() > CHANCE - 1):
+        if _convincing(along[run]) or (_convincing(along) and along[run].mean() > CHANCE):
             alike = ndimage.uniform_filter1d(along[run], WINDOW) > CHANCE / 3
             places[run[alike]] = _smooth(path[run])[alike]
     return Alignment(places.clip(0, len(second) - 1), along)

@@ -65,13 +65,14 @@ def simulate_track(out: str | Path, frames: int, seed: int, conditions: Sequence
 
 
 WEATHERED = Look(road=(0.32, 0.3, 0.27), ground=(0.3, 0.22, 0.12), centre_line=(1, 1, 1), scenery=1)
+STOCK = Look(road=(0.08, 0.08, 0.085), ground=(0.55, 0.48, 0.33))
 CAMERA = Condition(effects=Effects(blur=0.5, vignette=0.2, noise=0.015, jpeg=85))
 ABOUT = (
     "This is a demo, and its “real” side is not real. It is a stand-in: a rendered track with pale asphalt, "
     "dry grass and a white centre line, seen through a camera with some blur and noise. DAVE-2 is trained on "
     "another drive there. The errors and the verdicts are measured. Planted:\n"
     "faithful: the simulation has the same surfaces, and a perfect camera.\n"
-    "stock-assets: it has dark asphalt, green grass, a yellow centre line and other trees."
+    "stock-assets: it has dark asphalt on pale sand, a yellow centre line and other trees."
 )
 
 
@@ -85,7 +86,7 @@ class SteeringDemo(NamedTuple):
 def steering_demo(folder: str | Path | None = None, frames: int = 300) -> SteeringDemo:
     """Write `training`, `real` and `sim` into the folder or the cache, unless they are there."""
     home = Path(folder) if folder else cache_folder() / "demo" / fingerprint("steering", frames)[:12]
-    drives = {"faithful": (Drive(1), WEATHERED), "stock-assets": (Drive(2, start=140), Look())}
+    drives = {"faithful": (Drive(1), WEATHERED), "stock-assets": (Drive(2, start=140), STOCK)}
     parts = {
         "training": ({"training": Lap(Drive(0, pace=1.3), WEATHERED, CAMERA)}, 3 * frames),
         "real": ({name: Lap(drive, WEATHERED, CAMERA) for name, (drive, _) in drives.items()}, frames),
