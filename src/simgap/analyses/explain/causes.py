@@ -53,16 +53,19 @@ class _Objects:
     """One side's labels: who each prediction belongs to, how each label fared, and its weight."""
 
     owner: np.ndarray
+    # The weight of each prediction that belongs to no label.
+    stray: np.ndarray
     outcomes: np.ndarray
     weight: np.ndarray
     expected: np.ndarray
 
     def weigh(self, part: Selection) -> Selection:
-        # The last weight, of 1, is for predictions that belong to no label.
-        return part.reweighted(np.r_[self.weight, 1][self.owner[part.row]], self.weight[part.object_row])
+        owner = self.owner[part.row]
+        weight = np.where(owner < 0, self.stray[part.row], np.r_[self.weight, 1][owner])
+        return part.reweighted(weight, self.weight[part.object_row])
 
 
-def _objects(matches: Matches) -> _Objects:
+def _objects(matches: Matches, orphan_weight: np.ndarray) -> _Objects:
     """A false positive on an object, such as a second or a badly placed box, shares that object's weight."""
     boxes, labels = matches.predictions, matches.labels.with_row_index("row")
     outcome, score = boxes["outcome"].to_numpy(), boxes["score"].to_numpy()
@@ -75,7 +78,8 @@ def _objects(matches: Matches) -> _Objects:
     owner[false[overlap >= 0.1]] = counted["row"].to_numpy()[found[overlap >= 0.1]]
     shares = outcome == HIT, score * (outcome == HIT), score * (outcome == FALSE)
     outcomes = np.column_stack([np.bincount(owner + 1, share, len(labels) + 1)[1:] for share in shares])
-    return _Objects(owner, outcomes, np.ones(len(labels)), np.zeros(outcomes.shape))
+    owner[(orphan_weight != 1) & (outcome == FALSE)] = -1
+    return _Objects(owner, orphan_weight.copy(), outcomes, np.ones(len(labels)), np.zeros(outcomes.shape))
 
 
 def _by_frame(part: Selection, values: np.ndarray) -> np.ndarray:
@@ -132,13 +136,19 @@ def causes(
     comparison: Comparison, relabelled: Relabelled, sides: Sides
 ) -> tuple[list[CauseRow], list[Basis]]:
     ruled = relabelled.comparison
-    objects = [_objects(ruled.real), _objects(ruled.sim)]
+    objects = [
+        _objects(*side) for side in zip((ruled.real, ruled.sim), relabelled.orphan_weights, strict=True)
+    ]
     found: dict[str, Reweighting] = {}
     for scene in ruled.scenes[1:] or ruled.scenes:
         found[scene.name] = reweight(sides, scene, objects[1].outcomes[scene.sim.object_row])
         for side, part in enumerate((scene.real, scene.sim)):
             objects[side].weight[part.object_row] = found[scene.name].weights[side]
             objects[side].expected[part.object_row] = found[scene.name].expected[side]
+        if not found[scene.name].obstacle and not scene.options.metric.startswith("frame"):
+            # False positives on the background come by the frame, so they weigh more where objects are fewer.
+            background = scene.sim.row[relabelled.orphan_weights[1][scene.sim.row] == 1]
+            objects[1].stray[background] = scene.sim.objects.mean() / scene.real.objects.mean()
     rows, bases, level = list[CauseRow](), [], 1 - FALSE_ALARMS / (3 * max(len(comparison.scenes), 1))
     for given, scene in zip(comparison.scenes, ruled.scenes, strict=True):
         own = found.get(scene.name) or _pooled_basis(list(found.values()))

@@ -8,7 +8,7 @@ from simgap.analyses.comparison import Comparison
 from simgap.analyses.examples import Album, Example
 from simgap.analyses.explain.audit import Audit, audits
 from simgap.analyses.explain.causes import Basis, CauseRow, causes
-from simgap.analyses.explain.label_free import Calibration, Estimate
+from simgap.analyses.explain.label_free import Calibration, Estimate, estimate
 from simgap.analyses.explain.patterns import Curves, Pattern, patterns
 from simgap.analyses.explain.relabelling import relabel
 from simgap.analyses.explain.rules import find_rules
@@ -43,7 +43,12 @@ def explain(
         rules = find_rules(sides, trusted)
         found.audits.extend(audits(sides, twins, rules))
         found.examples.extend(twinless_frames(sides, twins, album) if twins else [])
-        for comparison in (one for one in comparisons if one.simulator == sides.sim.name):
+        models = [one for one in comparisons if one.simulator == sides.sim.name]
+        for comparison in models:
+            second = next((other for other in models if other is not comparison), None)
+            calibration, estimates = estimate(comparison, second, sides)
+            found.calibrations.append(calibration)
+            found.estimates.extend(estimates)
             fits, curves = patterns(comparison, sides)
             found.patterns.extend(fits)
             found.curves.extend(curves)

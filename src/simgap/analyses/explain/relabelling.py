@@ -7,12 +7,13 @@ import polars as pl
 
 from simgap.analyses.comparison import Comparison
 from simgap.analyses.explain.rules import Limit
-from simgap.analyses.explain.sides import IN_PIXELS, Sides
+from simgap.analyses.explain.sides import IN_PIXELS, Sides, both_ways
 from simgap.analyses.explain.twins import Twins
 from simgap.scoring.kernels import COUNTED, FALSE, REGION, SPARE
-from simgap.scoring.matching import Matches, match_tables, nearest
+from simgap.scoring.matching import COUNTS, Matches, match_tables, nearest
 
 _FOUND = pl.col("prediction").is_not_null()
+_SOME_ORPHANS = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Relabelled:
     rules: dict[str, list[Limit]]
     # Whether one side's ignore regions were dropped because the other has none.
     dropped_regions: bool
+    # For each side's predictions. Those on deleted labels weigh what makes them as common as on the other side.
+    orphan_weights: list[np.ndarray]
 
 
 def _false_boxes(matches: Matches) -> pl.DataFrame:
@@ -53,7 +56,7 @@ def _is_labelling(limit: Limit, objects: list[pl.DataFrame], orphans: float, reg
     unrecorded = objects[limit.side][limit.trait].n_unique() == 1 if limit.trait not in IN_PIXELS else False
     # A simulator labels whatever it renders, so only real labels can be suspected of skipping the unseen.
     unseen = limit.strict == "real" and recall < (0.25 if unrecorded else 0.5)
-    return orphans >= 0.4 or unseen or regions
+    return orphans >= _SOME_ORPHANS or unseen or regions
 
 
 def _across(matches: Matches, others: pl.DataFrame) -> np.ndarray:
@@ -63,69 +66,97 @@ def _across(matches: Matches, others: pl.DataFrame) -> np.ndarray:
     return false["row"].to_numpy()[overlap >= min(matches.options.iou, 0.4)]
 
 
+@dataclass(frozen=True)
+class _Side:
+    """One side's scoring, and what the rule changes in it: a flag or a weight for each label or prediction."""
+
+    matches: Matches
+    objects: dict[str, pl.DataFrame]
+    false: dict[str, pl.DataFrame]
+    regions: np.ndarray
+    spare: np.ndarray
+    deleted: np.ndarray
+    excused: np.ndarray
+    orphan_weight: np.ndarray
+
+    @classmethod
+    def of(cls, matches: Matches, sides: Sides, side: int) -> "_Side":
+        labels, boxes = matches.labels.with_row_index("row"), matches.predictions
+        objects = labels.with_columns(score=boxes["score"].gather(labels["prediction"])).filter(COUNTS)
+        regions = labels.select((pl.col("role") == REGION) & (pl.col("kind") != -1)).to_series().to_numpy()
+        return cls(
+            matches,
+            sides.split(side, objects),
+            sides.split(side, _false_boxes(matches)),
+            regions,
+            spare=np.zeros(len(labels), bool),
+            deleted=np.zeros(len(labels), bool),
+            excused=np.zeros(len(boxes), bool),
+            orphan_weight=np.ones(len(boxes)),
+        )
+
+    def ignore(self, scene: str, limit: Limit) -> None:
+        self.spare[self.objects[scene].filter(limit.past)["row"].to_numpy()] = True
+        if limit.trait in IN_PIXELS:
+            self.excused[self.false[scene].filter(limit.past)["row"].to_numpy()] = True
+
+    def delete(self, scene: str, limit: Limit, orphans: float) -> None:
+        past = self.objects[scene].filter(limit.past)
+        rows = past["row"].to_numpy()
+        self.deleted[rows[~self.spare[rows]]] = True
+        self.orphan_weight[past["prediction"].drop_nulls().to_numpy()] = orphans
+
+    def rescored(self) -> Matches:
+        one = self.matches
+        if not (self.deleted.any() or self.spare.any() or self.excused.any()):
+            return one
+        # A label of no class matches nothing, and its row stays where it was.
+        labels = one.labels.with_columns(
+            kind=pl.when(pl.Series(self.deleted)).then(-1).otherwise("kind"),
+            role=pl.when(pl.Series(self.spare), pl.col("role") == COUNTED).then(SPARE).otherwise("role"),
+        )
+        boxes = one.predictions.with_columns(pl.col("excused") | self.excused)
+        return match_tables(one.dataset, one.model, one.classes, one.options, labels, boxes)
+
+
+def _apply(limit: Limit, scene: str, both: list[_Side], paired: bool) -> bool:
+    objects, false = [side.objects[scene] for side in both], [side.false[scene] for side in both]
+    objects = [
+        own.filter(~side.spare[own["row"].to_numpy()]) for own, side in zip(objects, both, strict=True)
+    ]
+    false = [own.filter(~side.excused[own["row"].to_numpy()]) for own, side in zip(false, both, strict=True)]
+    orphans = _orphans(limit, objects, false)
+    if not _is_labelling(limit, objects, orphans, bool(both[limit.side].regions.any())):
+        return False
+    for side in both:
+        # Without twins, nothing shows which predictions lie on hidden, unlabelled objects. To be scored
+        # alike, the other side must then lose those labels too, and pay for its predictions on them.
+        if not paired and limit.trait not in IN_PIXELS and orphans >= _SOME_ORPHANS:
+            side.delete(scene, limit, min(orphans, 5))
+        else:
+            side.ignore(scene, limit)
+    return True
+
+
 def relabel(
     comparison: Comparison, sides: Sides, twins: Twins | None, rules: dict[str, list[Limit]]
 ) -> Relabelled:
-    both = comparison.real, comparison.sim
-    labels = [one.labels.with_row_index("row") for one in both]
-    scored = [
-        table.with_columns(score=one.predictions["score"].gather(table["prediction"]))
-        for table, one in zip(labels, both, strict=True)
-    ]
-    objects = [sides.split(side, scored[side].filter(sides.labels[side]["counts"])) for side in (0, 1)]
-    false = [sides.split(side, _false_boxes(both[side])) for side in (0, 1)]
-    regions = [
-        table.select((pl.col("role") == REGION) & (pl.col("kind") != -1)).to_series().to_numpy()
-        for table in labels
-    ]
-    spare, deleted = ([np.zeros(len(table), bool) for table in labels] for _ in range(2))
-    excused = [one.predictions["excused"].to_numpy().copy() for one in both]
-    applied: dict[str, list[Limit]] = {}
-    for scene in sides.leaves:
-        own, wrong = [side[scene.name] for side in objects], [side[scene.name] for side in false]
-        applied[scene.name] = []
-        for limit in rules[scene.name]:
-            orphans = _orphans(limit, own, wrong)
-            if not _is_labelling(limit, own, orphans, bool(regions[limit.side].any())):
-                continue
-            applied[scene.name].append(limit)
-            # Nothing shows which predictions lie on hidden, unlabelled objects. To be scored alike, the
-            # other side must then lose those labels too, and pay for its predictions on them.
-            delete = not twins and limit.trait not in IN_PIXELS and orphans >= 0.4
-            for side in (0, 1):
-                (deleted if delete else spare)[side][own[side].filter(limit.past)["row"].to_numpy()] = True
-                if limit.trait in IN_PIXELS:
-                    excused[side][wrong[side].filter(limit.past)["row"].to_numpy()] = True
-    if twins:
-        for side, other in ((0, 1), (1, 0)):
-            rows = twins.rows[other][spare[other]]
-            spare[side][rows[rows >= 0]] = True
+    both = [_Side.of(matches, sides, at) for at, matches in enumerate((comparison.real, comparison.sim))]
+    applied = {
+        scene.name: [limit for limit in rules[scene.name] if _apply(limit, scene.name, both, bool(twins))]
+        for scene in sides.leaves
+    }
+    strict, dropped = {limit.side for limits in applied.values() for limit in limits}, False
+    for side, other in both_ways():
+        if twins:
+            rows = twins.rows[other][both[other].spare]
+            both[side].spare[rows[rows >= 0]] = True
             alone = twins.moved[other].filter(twins.rows[other][twins.moved[other]["row"].to_numpy()] < 0)
-            excused[side][_across(both[side], alone)] = True
-    # Regions on the strict side mark what its rule leaves out, and stay. Other one-sided ones are a rule apart.
-    strict = {limit.side for limits in applied.values() for limit in limits}
-    one_sided = [
-        regions[side].any() and not regions[1 - side].any() and side not in strict for side in (0, 1)
-    ]
-    again = []
-    for side, one in enumerate(both):
-        if (
-            one_sided[side]
-            or deleted[side].any()
-            or spare[side].any()
-            or excused[side].sum() > one.predictions["excused"].sum()
-        ):
-            # A label of no class matches nothing, and its row stays where it was.
-            table = one.labels.with_columns(
-                kind=pl.when(pl.Series(deleted[side] | (regions[side] & one_sided[side])))
-                .then(-1)
-                .otherwise("kind"),
-                role=pl.when(pl.Series(spare[side]), pl.col("role") == COUNTED).then(SPARE).otherwise("role"),
-            )
-            boxes = one.predictions.with_columns(excused=excused[side])
-            one = match_tables(one.dataset, one.model, one.classes, one.options, table, boxes)
-        again.append(one)
-    unchanged = again[0] is both[0] and again[1] is both[1]
-    return Relabelled(
-        comparison if unchanged else replace(comparison, real=again[0], sim=again[1]), applied, any(one_sided)
-    )
+            both[side].excused[_across(both[side].matches, alone)] = True
+        # Regions on the strict side mark what its rule leaves out, and stay. Others are a rule apart.
+        if both[side].regions.any() and not both[other].regions.any() and side not in strict:
+            both[side].deleted[both[side].regions], dropped = True, True
+    real, sim = (side.rescored() for side in both)
+    if real is not comparison.real or sim is not comparison.sim:
+        comparison = replace(comparison, real=real, sim=sim)
+    return Relabelled(comparison, applied, dropped, [side.orphan_weight for side in both])

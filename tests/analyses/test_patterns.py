@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from planted import World, dataset
+from statsmodels.stats.anova import anova_lm
+
+import simgap
+from simgap.stats import balance, regression
+
+VEHICLE = {"vehicle": ["car", "truck"]}
+
+
+@given(st.integers(0, 10**6), st.floats(0.05, 1))
+def test_the_fit_and_ancova_equal_statsmodels(seed, reach):
+    rng = np.random.default_rng(seed)
+    x, sim, weights = 0.5 + reach * rng.random(300), np.arange(300) >= 120, rng.uniform(0.1, 3, 300)
+    table = {"x": x, "sim": sim * 1.0, "y": x - 0.4 * x**2 + 0.02 * sim + rng.normal(0, 0.1, 300)}
+    weighted, oracle = (
+        regression.quadratic(x, table["y"], weights),
+        smf.wls("y ~ x + I(x**2)", table, weights=weights).fit(),
+    )
+    assert [*weighted.coefficients, weighted.r_squared] == pytest.approx(
+        [*oracle.params, oracle.rsquared], rel=1e-8
+    )
+    test = regression.ancova(*(regression.quadratic(x[rows], table["y"][rows]) for rows in (~sim, sim)))
+    full = smf.ols("y ~ (x + I(x**2)) * sim", table).fit()
+    nested = anova_lm(smf.ols("y ~ x + I(x**2)", table).fit(), full)
+    assert (test.f, test.p) == pytest.approx((nested["F"][1], nested["Pr(>F)"][1]), rel=1e-8, abs=1e-8)
+    assert [*test.differences, *test.term_p] == pytest.approx(
+        [*full.params[3:], *full.pvalues[3:]], rel=1e-8, abs=1e-8
+    )
+
+
+@given(st.integers(0, 10**6))
+def test_balancing_reaches_the_target(seed):
+    features, target = np.random.default_rng(seed).normal(size=(2000, 3)), np.array([0.5, -0.3, 0])
+    assert np.average(features, axis=0, weights=balance.balance(features, target, 1e-9)) == pytest.approx(
+        target, abs=1e-3
+    )
+
+
+def unlabelled(made):
+    return replace(made, frames=made.frames.with_columns(labelled=False), boxes=made.boxes.clear())
+
+
+def test_patterns_need_no_real_labels():
+    labels, predictions = World().tables(0)
+    fading = predictions.with_columns(pl.col("score") * (0.6 + 0.4 * pl.col("bottom") / 540))
+    result = simgap.compare(
+        unlabelled(dataset("road", (labels, fading))), World().dataset("sim", 1), classes=VEHICLE
+    )
+    (pattern,) = result.findings.explanation.patterns
+    assert not result.gaps
+    assert not result.passed
+    assert (pattern.confidence.differs, pattern.position.differs) == (True, False)
+    assert pattern.confidence.at < 0.3
+
+
+def test_the_curves_band_covers_on_video():
+    world, covered = World(frames=600, stay=6), []
+    for seed in range(25):
+        labels, predictions = world.tables(seed)
+        # One score for as long as a box stays, whatever its place, so the true curve is flat at 0.55.
+        flat = predictions.with_columns(score=0.1 + 0.9 * (pl.col("left").hash(seed) % 1000) / 999)
+        made = dataset("road", (labels, flat))
+        curves = simgap.compare(made, made, classes=VEHICLE).findings.explanation.curves[0]
+        covered += [low <= 0.55 <= high for _, _, low, high in curves.by_distance]
+    assert np.mean(covered) >= 0.92
+
+
+def test_the_label_free_estimate_warns_and_knows_its_error():
+    worlds = [World(frames=200, size=size, scene=f"s{size}") for size in (14, 18, 24, 32, 45, 70)]
+    sim = dataset("sim", *(world.tables(at) for at, world in enumerate(worlds)))
+    real = dataset("road", worlds[5].but(size=18).tables(8), worlds[4].tables(9))
+    truth = {
+        row.scene: row.real for row in simgap.compare(real, sim, classes=VEHICLE, metric="frame-ap").gaps
+    }
+    found = simgap.compare(unlabelled(real), sim, classes=VEHICLE).findings.explanation
+    (calibration,), estimates = found.calibrations, {row.scene: row for row in found.estimates}
+    assert (calibration.domains, calibration.unit, calibration.held_out) == (["sim"], "scenes", 6)
+    assert calibration.rmse < calibration.baseline_rmse / 3
+    assert (estimates["s70"].warning, estimates["s45"].warning) == (True, False)
+    assert estimates["s70"].estimate == pytest.approx(truth["s70"], abs=0.06)
