@@ -40,6 +40,16 @@ class Options:
         The road's colours, for frames without masks: 'real=#000000-#404040 below 35%'. Repeatable.
     with_
         Costly analyses to add: images, attention.
+    inception
+        With images: the network of IS, FID and KID. A name, a folder, the 2015 weights' file, or none.
+    encoder
+        With images: the timm or transformers network of FD, precision and recall, or none.
+    perceptual
+        With images: the network of CS and CPL, or none.
+    general_segmenter
+        With images: the segmenter of SSS, which is not tuned to these scenes, or none.
+    segmenter
+        With images: the folder from `simgap train segmenter`, for TSS and OC-TSS.
     paired
         Whether frames with equal names are twins. By default the labels decide.
     real_labels
@@ -67,6 +77,11 @@ class Options:
     full_lock: float = 1
     road_colours: tuple[str, ...] = ()
     with_: tuple[str, ...] = ()
+    inception: str = "timm/inception_v3.tv_in1k"
+    encoder: str = "facebook/dinov2-small"
+    perceptual: str = "timm/vgg16.tv_in1k"
+    general_segmenter: str = "nvidia/segformer-b0-finetuned-cityscapes-1024-1024"
+    segmenter: str | None = None
     paired: bool | None = None
     real_labels: bool = False
     skip_bad_images: bool = False

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
+from simgap.cli.train_segmenter import segmenter
+
 if TYPE_CHECKING:
     from simgap.models.dave2_training import Trained
 
 train = App(name="train", help="Train a model. A stopped run resumes.")
+train.command(segmenter)
 
 
 @train.command

@@ -65,7 +65,7 @@ def _histogram(image: Rgb) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _squared_error(real: np.ndarray, sim: np.ndarray) -> int:
-    total = 0
+    total = np.int64(0)
     for at in range(len(real)):
         total += (np.int32(real[at]) - np.int32(sim[at])) ** 2
-    return total
+    return int(total)

@@ -9,10 +9,6 @@ from simgap.errors import InputError
 MOST_CROP = 1.02
 # Up to this ratio of aspect ratios, they are one view at two resolutions.
 MOST_STRETCH = 1.05
-RULE = (
-    "Where the sides of two frames differ by up to 2%, both are cropped about their centres. Where they "
-    "differ more but the shape is the same within 5%, the larger is shrunk by area averaging."
-)
 
 
 class UnlikeShapes(InputError):

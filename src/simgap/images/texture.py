@@ -57,7 +57,7 @@ def _tallies(grey: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarra
         for difference in range(256):
             held = counts[difference * 256 : difference * 256 + 256 - difference]
             lower, upper = levels[step], levels[step, difference:]
-            pairs = summed = 0
+            pairs = summed = np.int64(0)
             for at in range(len(held)):
                 pairs += np.int64(held[at])
                 summed += np.int64(held[at]) ** 2

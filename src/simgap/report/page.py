@@ -9,7 +9,7 @@ import jinja2
 import msgspec
 
 from simgap.images.drawing import COLOURS
-from simgap.report import behaviour_charts, cause_charts, charts, reasons, wording
+from simgap.report import behaviour_charts, cause_charts, charts, realism, realism_charts, reasons, wording
 from simgap.study.findings import Findings
 
 
@@ -63,6 +63,8 @@ def render(findings: Findings, thumbnails: Mapping[str, bytes]) -> str:
         "charts": charts,
         "behaviour_charts": behaviour_charts,
         "cause_charts": cause_charts,
+        "realism": realism,
+        "realism_charts": realism_charts,
         "reasons": reasons,
         "colours": COLOURS,
         "thumbnails": {

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from simgap.report import reasons, wording
+from simgap.report import realism, reasons, wording
 from simgap.study.findings import Findings
 
 STYLES = {"equivalent": "green", "different": "red", "inconclusive": "yellow"}
@@ -82,6 +82,7 @@ def summary(findings: Findings) -> Group:
         Text(),
         *(_gaps(findings) if findings.gaps else _labels(findings)),
         Text(),
+        *map(plain, realism.summary(findings)),
         *(plain(remark) for remark in remarks[:_MOST_REMARKS]),
         *([plain(f"{hidden} more notes are in the report.", "dim")] if hidden > 0 else []),
     )

@@ -15,7 +15,7 @@ def inception_score(logits: np.ndarray) -> float:
 def _root(features: np.ndarray) -> np.ndarray:
     """A matrix R, with no more rows than columns, such that RᵀR is the covariance."""
     centred = (features - features.mean(0, dtype=float)) / np.sqrt(len(features) - 1)
-    return centred if len(centred) <= centred.shape[1] else np.linalg.qr(centred, mode="r")
+    return centred if len(centred) <= centred.shape[1] else np.asarray(np.linalg.qr(centred, "r"))
 
 
 def frechet_distance(real: np.ndarray, sim: np.ndarray) -> float:

@@ -11,6 +11,7 @@ from simgap.analyses.explain.explanation import Explanation
 from simgap.analyses.labels import LabelRow
 from simgap.analyses.performance import ConfusionRow, GapRow, ScoreRow, ShapeRow, TestRow
 from simgap.analyses.ranking import Ranking
+from simgap.analyses.realism.realism import Realism
 from simgap.analyses.steering import TraceRow
 from simgap.options import Options
 
@@ -82,6 +83,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     traces: list[TraceRow] = []
     causes: list[CauseRow]
     explanation: Explanation
+    realism: Realism | None = None
 
     @property
     def passed(self) -> bool:

@@ -19,6 +19,7 @@ from simgap.analyses.explain.explanation import explain
 from simgap.analyses.explain.sides import Sides
 from simgap.analyses.labels import label_counts
 from simgap.analyses.ranking import rankings
+from simgap.analyses.realism.realism import realism
 from simgap.data.dataset import Dataset
 from simgap.data.pairing import Pairing
 from simgap.data.scenes import Layout, lay_out, scene_names
@@ -194,6 +195,7 @@ def run_study(study: Study) -> Outcome:
         traces=each(steering.traces, Angles),
         causes=causes,
         explanation=explanation,
+        realism=realism(datasets, pairings, behaviours, behaviour, classes, options),
     )
     frames = pl.concat(
         [table for one in behaviours for table in performance.frame_table(one)] or [_NO_FRAMES.to_frame()]

@@ -169,6 +169,9 @@ def read_study(path: Path, overrides: Mapping[str, Any], *, run_code: bool) -> S
         for name, value in content.items()
         if name not in _File.__struct_fields__
     }
+    for name in ("inception", "encoder", "perceptual", "general_segmenter", "segmenter"):
+        if isinstance(options.get(name), str) and (path.parent / options[name]).exists():
+            options[name] = str(path.parent.absolute() / options[name])
     return Study(
         [(_beside(path.parent, domain), None) for domain in (given.real, *as_list(given.sim))],
         models,

@@ -1,0 +1,1 @@
+"""How alike the frames look, and whether that says anything about the model's behaviour."""
