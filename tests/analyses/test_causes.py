@@ -6,7 +6,9 @@ import pytest
 from planted import World, dataset
 
 import simgap
+from simgap.options import Options
 from simgap.report import reasons
+from simgap.scoring.matching import match
 
 VEHICLE = {"vehicle": ["car", "truck"]}
 WORLD, SEEDS = World(), 30
@@ -24,9 +26,10 @@ def findings(real, sim, seed=0, twin=None, **options):
 
 @cache
 def true_ap(world, ignoring=0):
-    """On so many frames that chance plays no part."""
+    """On so many frames that chance plays no part, and without the steps of the 101 recalls."""
     large = world.but(frames=30_000).dataset("large", 99)
-    return simgap.compare(large, large, classes=VEHICLE, min_size=ignoring, explain=False).gaps[0].real
+    ap = match(large, "model", VEHICLE, Options(min_size=ignoring)).select(np.arange(30_000)).measure("ap")
+    return ap.value + ap.rounding
 
 
 def planted(rule, mix, look):
@@ -60,7 +63,9 @@ def test_planted_causes_are_recovered(rule, mix, look):
     print(f"truth {truth.round(3)}, bias {errors.mean(0).round(3)}, worst {abs(errors).max(0).round(3)}")
     print(f"within 0.02: {np.mean(abs(errors) <= 0.02):.3f}, named first {first:.2f}, covered {covered:.2f}")
     np.testing.assert_allclose(amounts.sum(1), [one.gaps[0].gap for one in found], atol=1e-12)
-    assert abs(errors).max() <= 0.02
+    # With all three at once, chance alone moves a part by about 0.01 from one draw to the next.
+    assert abs(errors).max() <= (0.03 if rule and mix else 0.02)
+    assert abs(errors.mean(0)).max() <= 0.005
     assert first >= 0.95
     assert covered >= 0.9
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
@@ -19,15 +20,19 @@ VEHICLE = {"vehicle": ["car", "truck"]}
 def test_the_fit_and_ancova_equal_statsmodels(seed, reach):
     rng = np.random.default_rng(seed)
     x, sim, weights = 0.5 + reach * rng.random(300), np.arange(300) >= 120, rng.uniform(0.1, 3, 300)
-    table = {"x": x, "sim": sim * 1.0, "y": x - 0.4 * x**2 + 0.02 * sim + rng.normal(0, 0.1, 300)}
+    table = pd.DataFrame(
+        {"x": x, "sim": sim * 1.0, "y": x - 0.4 * x**2 + 0.02 * sim + rng.normal(0, 0.1, 300)}
+    )
     weighted, oracle = (
-        regression.quadratic(x, table["y"], weights),
+        regression.quadratic(x, table["y"].to_numpy(), weights),
         smf.wls("y ~ x + I(x**2)", table, weights=weights).fit(),
     )
     assert [*weighted.coefficients, weighted.r_squared] == pytest.approx(
         [*oracle.params, oracle.rsquared], rel=1e-8
     )
-    test = regression.ancova(*(regression.quadratic(x[rows], table["y"][rows]) for rows in (~sim, sim)))
+    test = regression.ancova(
+        *(regression.quadratic(x[rows], table["y"].to_numpy()[rows]) for rows in (~sim, sim))
+    )
     full = smf.ols("y ~ (x + I(x**2)) * sim", table).fit()
     nested = anova_lm(smf.ols("y ~ x + I(x**2)", table).fit(), full)
     assert (test.f, test.p) == pytest.approx((nested["F"][1], nested["Pr(>F)"][1]), rel=1e-8, abs=1e-8)

@@ -26,12 +26,12 @@ def group(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     return order, starts
 
 
-@compiled
+@njit(inline="always")
 def _area(boxes: np.ndarray, box: int) -> float:
     return (boxes[box, 2] - boxes[box, 0]) * (boxes[box, 3] - boxes[box, 1])
 
 
-@compiled
+@njit(inline="always")
 def _shared(first: np.ndarray, a: int, second: np.ndarray, b: int) -> float:
     """The area that two boxes share, or 0 or less."""
     width = max(min(first[a, 2], second[b, 2]) - max(first[a, 0], second[b, 0]), 0.0)

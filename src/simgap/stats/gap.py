@@ -55,6 +55,13 @@ class Footage:
     # Anything that varies as the frames do. It tells a flawless run from one frame repeated.
     content: np.ndarray | None = None
 
+    def take(self, rows: np.ndarray) -> "Footage":
+        scenes, content = (None if ids is None else ids[rows] for ids in (self.scenes, self.content))
+        return Footage(self.sequences[rows], scenes, content)
+
+    def variance(self, influence: np.ndarray, exposure: np.ndarray) -> Variance:
+        return variance.of_sum(influence, exposure, self.sequences, self.scenes)
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -89,11 +96,11 @@ def _sample(measure: Measure, footage: Footage) -> _Sample:
     influence, exposure, frames = influence[kept], measure.exposure[kept], int(kept.sum())
     if frames < FEWEST_FRAMES:
         return _Sample(Variance(0, 1, 1), frames, min(frames, 1), 1)
-    scenes = None if footage.scenes is None else footage.scenes[kept]
-    found = variance.of_sum(influence, exposure, footage.sequences[kept], scenes)
+    footage = footage.take(kept)
+    found = footage.variance(influence, exposure)
     independent = np.sum(influence**2)
     if found.value <= 1e-12 * independent or not independent:
-        time = frames if footage.content is None else variance.correlation_time(footage.content[kept])
+        time = frames if footage.content is None else variance.correlation_time(footage.content)
         return _Sample(Variance(0, 1, frames / time), frames, frames / time, 1)
     sameness = np.mean(np.abs(influence - np.median(influence)) < 0.1 * influence.std())
     return _Sample(found, frames, float(np.clip(frames * independent / found.value, 1, frames)), sameness)

@@ -16,20 +16,23 @@ class Quadratic:
     coefficients: np.ndarray
     r_squared: float
     residuals: np.ndarray
-    # The inverse of the design's weighted cross-product.
-    inverse: np.ndarray
+    # The triangular factor of the weighted design beside the response: all that a fit needs of its points.
+    factor: np.ndarray
+
+    @property
+    def inverse(self) -> np.ndarray:
+        """Of the design's weighted cross-product."""
+        root = np.linalg.pinv(self.factor[:3, :3], 1e-12)
+        return root @ root.T
 
 
 def quadratic(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Quadratic:
-    weights = np.ones(len(x)) if weights is None else weights
-    design = powers(x)
-    inverse = np.linalg.pinv((design.T * weights) @ design, hermitian=True)
-    coefficients = inverse @ ((weights * y) @ design)
-    # One step of refinement wins back the digits that the cross-product loses.
-    coefficients += inverse @ ((weights * (y - design @ coefficients)) @ design)
+    weights, design = np.ones(len(x)) if weights is None else weights, powers(x)
+    factor = np.linalg.qr(np.column_stack([design, y]) * np.sqrt(weights)[:, None], "r")
+    coefficients = np.linalg.lstsq(factor[:, :3], factor[:, 3], 1e-12)[0]
     residuals, spread = y - design @ coefficients, weights @ (y - np.average(y, weights=weights)) ** 2
     r_squared = 1 - weights @ residuals**2 / spread if spread > 1e-20 else np.nan
-    return Quadratic(coefficients, float(r_squared), residuals, inverse)
+    return Quadratic(coefficients, float(r_squared), residuals, factor)
 
 
 @dataclass(frozen=True)
@@ -45,16 +48,9 @@ class Ancova:
 
 def ancova(first: Quadratic, second: Quadratic) -> Ancova:
     freedom = len(first.residuals) + len(second.residuals) - 6
-    noise = (first.residuals @ first.residuals + second.residuals @ second.residuals) / freedom
-    differences, covariance = (
-        second.coefficients - first.coefficients,
-        noise * (first.inverse + second.inverse),
-    )
-    with np.errstate(all="ignore"):  # Constant confidences have no noise, and give NaN.
-        f = (
-            differences @ np.linalg.pinv(covariance, hermitian=True) @ differences / 3
-            if noise > 1e-20
-            else np.nan
-        )
-        t = np.abs(differences) / np.sqrt(np.diag(covariance))
+    apart = first.residuals @ first.residuals + second.residuals @ second.residuals
+    together = np.linalg.qr(np.vstack([first.factor, second.factor]), "r")[3, 3] ** 2
+    noise = apart / freedom if apart > 1e-20 else np.nan  # Constant confidences allow no test.
+    f, differences = max(together - apart, 0) / 3 / noise, second.coefficients - first.coefficients
+    t = np.abs(differences) / np.sqrt(noise * np.diag(first.inverse + second.inverse) + 1e-300)
     return Ancova(float(f), float(special.fdtrc(3, freedom, f)), differences, 2 * special.stdtr(freedom, -t))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -107,11 +106,17 @@ def _in_real_mix(scene: Scene, objects: list[_Objects]) -> tuple[Measure, Measur
 def _rows(
     given: Scene, stages: list[tuple[Measure, Measure]], obstacle: str | None, level: float
 ) -> Iterator[CauseRow]:
-    steps = [(before[0] - after[0], before[1] - after[1]) for before, after in pairwise(stages)]
-    parts: dict[Cause, tuple[Measure, Measure]] = {
-        "labels": steps[0],
-        "content": steps[1],
-        "appearance": stages[2],
+    # AP moves in steps of up to 0.01. Only the gap's own are kept, in the last part, and none are added.
+    first, ruled, mixed = (
+        [replace(side, value=side.value + side.rounding, rounding=0) for side in stage] for stage in stages
+    )
+    parts: dict[Cause, list[Measure]] = {
+        "labels": [before - after for before, after in zip(first, ruled, strict=True)],
+        "content": [before - after for before, after in zip(ruled, mixed, strict=True)],
+        "appearance": [
+            replace(side, value=side.value - own.rounding, rounding=own.rounding)
+            for side, own in zip(mixed, stages[0], strict=True)
+        ],
     }
     for cause, (real, sim) in parts.items():
         reason = obstacle if cause == "content" else None

@@ -4,7 +4,7 @@ As in Fokkinga et al., distance is read from a box's bottom edge, as a share of 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import msgspec
@@ -180,9 +180,11 @@ def _curve(
             mean = Measure.ratio(seen.by_frame(seen.score * inside), seen.by_frame(inside))
             kept, half = mean.exposure > 0, np.nan
             if kept.sum() >= variance.FEWEST_FRAMES:
-                half = variance.of_sum(
-                    mean.influence[kept], mean.exposure[kept], seen.footage.sequences[kept]
-                ).half_width(0.95)
+                half = (
+                    seen.footage.take(kept)
+                    .variance(mean.influence[kept], mean.exposure[kept])
+                    .half_width(0.95)
+                )
             yield (
                 float(along[inside].mean()),
                 mean.value,
@@ -212,12 +214,27 @@ def _curves(key: tuple[str, str, str], domain: str, seen: _Seen) -> Curves:
     )
 
 
+def _in_one_mix(scene: SceneFrames) -> SceneFrames:
+    """Simulated frames are dropped evenly, until each scene has the share that it has of the real ones."""
+    real, sim = scene.footage_of(0), scene.footage_of(1)
+    if real is sim or real.scenes is None or sim.scenes is None:
+        return scene
+    wanted, parts = np.unique(real.scenes, return_counts=True)[1], variance.groups(sim.scenes)
+    counts = np.ceil(wanted * np.min([len(part) for part in parts] / wanted) - 1e-9).astype(int)
+    kept = np.sort(
+        np.concatenate(
+            [part[np.arange(count) * len(part) // count] for part, count in zip(parts, counts, strict=True)]
+        )
+    )
+    return replace(scene, sim=scene.sim[kept], footage=(real, sim.take(kept)))
+
+
 def patterns(comparison: Comparison, sides: Sides) -> tuple[list[Pattern], list[Curves]]:
     """Scenes with too few detections on a side get no row."""
     tables = [_detections(*side) for side in zip((comparison.real, comparison.sim), sides.sizes, strict=True)]
     starts = [frame_starts(table, len(sizes)) for table, sizes in zip(tables, sides.sizes, strict=True)]
     found, curves = [], []
-    for scene in lay_out(sides.real, sides.sim, sides.pairing, labelled=False).scenes:
+    for scene in map(_in_one_mix, lay_out(sides.real, sides.sim, sides.pairing, labelled=False).scenes):
         key = comparison.simulator, comparison.model, scene.name
         real, sim = (
             _seen(tables[at], starts[at], rows, scene.footage_of(at))

@@ -1,0 +1,67 @@
+"""Whatever is missing, the rest of the report stands."""
+
+from dataclasses import replace
+from typing import get_args
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from planted import World, dataset
+
+import simgap
+from simgap.options import Metric
+from simgap.report.page import render
+
+CHANGES = {
+    "none": lambda labels, found: (labels, found),
+    "no predictions": lambda labels, found: (labels, found.clear()),
+    "one score": lambda labels, found: (labels, found.with_columns(score=1.0)),
+    "bare": lambda labels, found: (labels.drop("occlusion", "track", "width", "height"), found),
+    "flat": lambda *tables: [table.with_columns(bottom="top") for table in tables],
+    "one place": lambda *tables: [
+        table.with_columns(pl.col("left", "top") * 0 + 5, pl.col("right", "bottom") * 0 + 50)
+        for table in tables
+    ],
+}
+SCENES = st.lists(
+    st.builds(
+        World,
+        frames=st.sampled_from([1, 12, 60]),
+        objects=st.sampled_from([0, 0.3, 8]),
+        trucks=st.sampled_from([0, 0.2, 1]),
+        smallest=st.sampled_from([0, 40]),
+        most_occluded=st.sampled_from([1, 0.2]),
+        stay=st.sampled_from([1, 60]),
+    ),
+    min_size=1,
+    max_size=3,
+)
+SIDE = st.tuples(SCENES, st.sampled_from(list(CHANGES)), st.sampled_from([1, 1, 1, 2, 0]))
+
+
+@settings(max_examples=40)
+@given(SIDE, SIDE, st.sampled_from(get_args(Metric)), st.booleans(), st.booleans())
+def test_any_two_data_sets_give_a_report(real, sim, metric, paired, merged):
+    def make(name, worlds, change, every):
+        made = dataset(
+            name,
+            *(
+                CHANGES[change](*world.but(scene=f"s{at}").tables(len(name), at))
+                for at, world in enumerate(worlds)
+            ),
+        )
+        labelled = pl.col("index") % every == 0 if every else pl.lit(False)
+        return replace(
+            made, frames=made.frames.with_columns(labelled=labelled), boxes=made.boxes.filter(labelled)
+        )
+
+    classes = "vehicle=car,truck" if merged else ["car", "truck"]
+    findings = simgap.compare(
+        make("road", *real), make("sim", *sim), classes=classes, metric=metric, paired=paired
+    ).findings
+    assert "<h1>" in render(findings, {})
+    for gap in (row for row in findings.gaps if row.gap is not None):
+        assert gap.low - 1e-9 <= gap.gap <= gap.high + 1e-9
+        parts = [row.amount for row in findings.causes if row.scene == gap.scene]
+        assert parts[2] is None or sum(filter(None, parts)) == pytest.approx(gap.gap, abs=1e-9)
