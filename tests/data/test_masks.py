@@ -58,6 +58,7 @@ def test_every_kind_of_mask_gives_the_same_classes(tmp_path, mask, name, legend)
         (GREY, None, "nothing names the classes"),
         (GREY, "road 7\ncar\n", "line 2: this is not a class"),
         (GREY, "road 7\ncar 0 0 142\n", "line 2: indexes and colours are mixed"),
+        (COLOURS, "name,r,g,b\nroad,about 128,64,128\n", "line 2: this is not a class"),
         (GREY, "road 7\ncar 7\n", "line 2: road, car share a value"),
         (GREY, "road 1\ncar 2\n", "no pixel of this mask"),
         (COLOURS, "road 7\n", "holds colours, but the legend has only indexes"),

@@ -8,6 +8,7 @@ from scipy import signal, stats
 import simgap
 from simgap import InputError
 from simgap.cli import main
+from simgap.report.page import study_file
 
 
 def drift(random, frames, persistence=0.9):
@@ -126,6 +127,9 @@ def test_a_file_of_pairs(tmp_path, angles, capsys):
     assert (gap["paired"], gap["real_frames"], gap["gap"]) == (True, 197, pytest.approx(0.1))
     twins = pl.read_parquet(tmp_path / "out/frames.parquet").filter(domain="sim")
     assert twins.select("frame", "real_frame").row(5) == ("1105", "5")
+    first = simgap.load(out)
+    (tmp_path / "again.toml").write_text(study_file(first.findings))
+    assert simgap.compare(tmp_path / "again.toml").gaps == first.gaps
     for rows, message in (
         ("1,1001\n2,7", "line 3: the sim side has no frame 7"),
         ("1,1001\n2,1001", "line 3: the sim frame 1001 is in two"),

@@ -56,6 +56,7 @@ def dave2(
     """
     from simgap.data.reading import read_labels
     from simgap.errors import needs_extra
+    from simgap.report.terminal import plain
 
     with needs_extra("models"):
         from simgap.models.dave2_training import train_dave2
@@ -65,7 +66,7 @@ def dave2(
     dataset = read_labels(data)
     trained = train_dave2(dataset, out, schedule, rate=rate, device=device, skip_bad_images=skip_bad_images)
     for note in dataset.notes:
-        print(note)
+        print(plain(note))
     if unused := len(dataset.frames) - sum(trained.frames.values()):
         print(f"{unused:,} frames lack an angle or a readable image, and were left out.")
     show(trained)

@@ -31,7 +31,7 @@ COLOUR = 1 << 24
 # A mask with more of its pixels unexplained was made with another legend, or blurred by resizing or JPEG.
 MOST_UNKNOWN = 0.1
 _ROW = re.compile(
-    r"(?P<name>.*?[^\W\d].*?)[\s,;:=]+(?P<value>#[0-9a-f]{6}|\d+(?:(?:[\s,;]+\d+){2})?)[\s,;:]*"
+    r"(?P<name>[^,;]*?[^\W\d][^,;]*?)[\s,;:=]+(?P<value>#[0-9a-f]{6}|\d+(?:(?:[\s,;]+\d+){2})?)[\s,;:]*"
 )
 _ENDINGS = ("", "_mask", "_L", "_labelIds")
 
@@ -144,7 +144,7 @@ def read_legend(path: Path) -> dict[int, str]:
     legend: dict[int, str] = {}
     for line, text in enumerate(read_text(path).lower().replace('"', "").splitlines(), 1):
         row = _ROW.fullmatch(text.strip())
-        if text.lstrip().startswith("#") or not text.strip(" \t,;") or not (row or legend):
+        if text.lstrip().startswith("#") or not text.strip(" \t,;") or not (legend or re.search(r"\d", text)):
             continue
         value = row["value"] if row else ""
         numbers = (
