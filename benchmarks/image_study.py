@@ -30,6 +30,7 @@ from simgap.report import realism as words
 from simgap.scoring.regions import ROAD
 from simgap.scoring.segments import segment_targets
 from simgap.simulate import clone
+from simgap.simulate.demo import demo_data
 from simgap.simulate.laps import steering_demo
 from simgap.study.loading import without_frames
 
@@ -38,10 +39,15 @@ VEHICLES = {"vehicle": ["vehicle", "car", "van", "truck", "bus"]}
 FAIR_IOU, TIMES, SHARE = 0.7, 2, 0.7
 
 
+def once(folder, render):
+    if not (folder / "labels.csv").exists():
+        render()
+    return folder
+
+
 def twins(folder, name, dropped=()):
     real, sim = Path(os.environ["SIMGAP_DATA"], name), folder / f"clone-{name}"
-    if not (sim / "labels.csv").exists():
-        clone(real, sim)
+    once(sim, lambda: clone(real, sim))
     return [without_frames(simgap.read(path), list(dropped)) for path in (real, sim)]
 
 
@@ -52,6 +58,17 @@ def tuned(out, datasets, classes, schedule):
             targets.examples, out, schedule, classes=targets.classes, key=key, base=Options().encoder
         )
     return str(out)
+
+
+def general(folder):
+    """For SSS: a segmenter that has seen only the detection demo's streets."""
+    streets = simgap.read(once(folder / "streets/sim", lambda: demo_data(folder / "streets")))
+    classes = VEHICLES | {"road": list(ROAD)} | {name: [name] for name in ("sky", "building", "vegetation")}
+    return tuned(folder / "general-segmenter", [every(streets, 3)], classes, Schedule(epochs=10, batch=4))
+
+
+def every(dataset, step):
+    return without_frames(dataset, [at for at in range(len(dataset.frames)) if at % step])
 
 
 def key_iou(segmenter, datasets, classes):
@@ -96,7 +113,7 @@ def held_out(out, datasets, segmenter, key, **options):
 def kitti(folder):
     choosing = twins(folder, "kitti-object", range(CHOOSING, 101))
     segmenter = tuned(folder / "kitti-segmenter", choosing, VEHICLES, Schedule(epochs=60, batch=4))
-    options = {"model": DETR, "classes": VEHICLES, "general_segmenter": "none"}
+    options = {"model": DETR, "classes": VEHICLES, "general_segmenter": general(folder)}
     return [
         held_out(folder / name, twins(folder, name, dropped), segmenter, VEHICLES, **options)
         for name, dropped in (("kitti-object", range(CHOOSING)), ("kitti-drive", ()))
@@ -104,13 +121,12 @@ def kitti(folder):
 
 
 def steering(folder):
-    demo, road = steering_demo(folder / "track"), {"road": list(ROAD)}
-    training = simgap.read(demo.training)
+    track, road = folder / "track", {"road": list(ROAD)}
+    once(track / "sim", lambda: steering_demo(track))
+    training, *datasets = (simgap.read(track / name) for name in ("training", "real", "sim"))
     train_dave2(training, folder / "dave2", Schedule(epochs=30, batch=32))
-    sparse = without_frames(training, [at for at in range(len(training.frames)) if at % 9])
-    segmenter = tuned(folder / "road-segmenter", [sparse], road, Schedule(epochs=15, batch=4))
-    datasets = [simgap.read(path) for path in (demo.real, demo.sim)]
-    options = {"model": folder / "dave2", "paired": True, "general_segmenter": "none"}
+    segmenter = tuned(folder / "road-segmenter", [every(training, 9)], road, Schedule(epochs=15, batch=4))
+    options = {"model": folder / "dave2", "paired": True, "general_segmenter": general(folder)}
     return [held_out(folder / "steering", datasets, segmenter, road, **options)]
 
 

@@ -69,7 +69,7 @@ def test_intervals_of_a_difference_and_of_a_mean_cover(persistence):
         y, first, second = series(random, 3, persistence)
         good, poor = 0.8 * y + 0.6 * first, 0.6 * y + 0.8 * (0.6 * first + 0.8 * second)
         _, low, high = advantage(correlation(good, y, DRIVE), correlation(poor, y, DRIVE))
-        mean = mean_of(y + 3, DRIVE)
+        mean = mean_of("mse", y + 3, DRIVE)
         covered.append((low <= 0.2 <= high, mean.low <= 3 <= mean.high))
     assert np.mean(covered, 0).min() >= 0.91
 

@@ -74,3 +74,11 @@ def test_intervals_cover_the_mean_over_other_footage(name, persistence, paired):
 def test_one_frame_repeated_gets_no_interval():
     same = features(1, 8, 0).repeat(50, 0)
     assert np.isnan(half_width(feature_sets.frechet_distance, same, features(50, 8, 1)))
+
+
+def test_a_share_that_is_often_zero_is_still_covered():
+    sets = [(features(60, 2, n), features(60, 2, n + 999, 3.9)) for n in range(100)]
+    values = np.array([feature_sets.precision(*both) for both in sets])
+    halves = [half_width(feature_sets.precision, *both, share=True) for both in sets]
+    assert np.mean(values == 0) > 0.2
+    assert np.mean(np.abs(values - values.mean()) <= halves) >= 0.9

@@ -16,6 +16,7 @@ from simgap.models.accelerated import Accelerated
 from simgap.models.detections import check_finite
 from simgap.models.devices import choose_device, float32_inference
 from simgap.models.encoders import read_settings
+from simgap.models.winograd import use_winograd
 from simgap.run import Arrays
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -31,12 +32,23 @@ def as_input(image: Rgb, size: tuple[int, int], scale: Sequence[Sequence[float]]
     return torch.from_numpy((np.ascontiguousarray(pixels.transpose(2, 0, 1))[None] - mean) / spread)
 
 
-def runner(module: nn.Module, fingerprint: str, device: str) -> Run:
-    """For a module from one image tensor to a tuple of tensors."""
+class OneSize(nn.Module):
+    """Tells the compiler that the size never changes, so that it can choose its kernels beforehand."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.shape = (1, 3, *size[::-1])
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels.reshape(self.shape)
+
+
+def runner(module: nn.Module, size: tuple[int, int], fingerprint: str, device: str) -> Run:
+    """For a module from one image tensor of this width and height to a tuple of tensors."""
     place = choose_device(device)
     module.eval().requires_grad_(False).to(place)
     if place.type == "cpu":
-        return Accelerated(module, fingerprint)
+        return Accelerated(nn.Sequential(OneSize(size), module).eval(), fingerprint)
 
     def run(pixels: torch.Tensor) -> list[torch.Tensor]:
         with float32_inference():
@@ -130,8 +142,10 @@ def load_encoder(folder: Path, maps: bool, fingerprint: str, device: str) -> Cal
             folder, maps
         )
         with float32_inference():  # A network for text or sound loads well, and fails only here.
-            module.eval()(torch.zeros(1, 3, *size[::-1]))
-    run = runner(module, fingerprint, device)
+            module.eval()(example := torch.zeros(1, 3, *size[::-1]))
+    if maps and choose_device(device).type == "cpu":
+        use_winograd(module, example)
+    run = runner(module, size, fingerprint, device)
 
     def encode(image: Rgb) -> Arrays:
         outputs = [output.numpy().reshape(-1) for output in run(as_input(image, size, scale))]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from simgap.analyses.realism.check import Estimate, FrameLink, direction
+from simgap.analyses.realism.check import Estimate, FrameLink
+from simgap.analyses.realism.scales import OF_OUTPUTS, direction
 from simgap.report import wording
 from simgap.study.findings import Findings
 
@@ -27,7 +28,7 @@ def name(metric: str) -> str:
 
 def title(metric: str) -> str:
     """With an arrow that points to more alike."""
-    return f"{name(metric)} {'↓' if direction(metric) > 0 else '↑'}"
+    return f"{name(metric)}\N{NO-BREAK SPACE}{'↓' if direction(metric) > 0 else '↑'}"
 
 
 def figure(value: float | None) -> str:
@@ -74,8 +75,10 @@ def advice(findings: Findings) -> Iterator[str]:
             yield f"No image metric is shown to be a reliable guide to {what}. The nearest is {evidence}."
         else:
             others = ", ".join(name(link.metric) for link in reliable[1:])
-            rest = f"Also reliable: {others}." if others else "No other metric is shown to be reliable."
-            yield f"To predict {what}, rely on {evidence}. {rest}"
+            rest = f" Also reliable: {others}." * bool(others)
+            if {link.metric for link in reliable} <= OF_OUTPUTS:
+                rest += " No metric that sees only the frames is shown to be reliable."
+            yield f"To predict {what}, rely on {evidence}.{rest}"
 
 
 def summary(findings: Findings) -> Iterator[str]:
@@ -97,5 +100,7 @@ def summary(findings: Findings) -> Iterator[str]:
             if one in values
         ]
         listed = f"{', '.join(shown)}. These are not checked frame by frame against a model's errors."
-        lines.append(f"{sim.name}: {listed if shown else 'no image metric could run; the report says why.'}")
-    yield from lines
+        lines.append(f"{sim.name}: {listed if shown else 'no image metric could run.'}")
+    yield from [*lines, *findings.realism.notes[:2]]
+    if skipped := findings.realism.skipped:
+        yield f"Not computed: {'; '.join(skipped)}. The report says why."

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from simgap.analyses.realism.check import FrameLink, Link, direction
+from simgap.analyses.realism.check import FrameLink, Link
+from simgap.analyses.realism.scales import direction
 from simgap.report import realism, wording
 from simgap.report.figures import INK, WIDTH, chart, figure
 

@@ -17,20 +17,27 @@ def _memory(features: np.ndarray) -> float:
 
 
 def half_width(
-    distance: Callable[[np.ndarray, np.ndarray], float], real: np.ndarray, sim: np.ndarray
+    distance: Callable[[np.ndarray, np.ndarray], float],
+    real: np.ndarray,
+    sim: np.ndarray,
+    *,
+    share: bool = False,
 ) -> float:
     """Of the 95% interval for the distance's mean over other sets of this size. Rows are in time order.
 
     The same stretch is left out of both sets, so this holds for paired and for unpaired frames. It is NaN
-    where the footage has under three stretches that are unlike each other.
+    where the footage has under three stretches that are unlike each other. A `share` of the frames
+    can be 0 or 1 without any variance, so it gets at least the rule of three.
     """
     if min(len(real), len(sim)) < FEWEST_FRAMES:
         return np.nan
-    stretches = int(min(MOST_STRETCHES, *(len(side) / (2 * _memory(side)) for side in (real, sim))))
+    independent = min(len(side) / _memory(side) for side in (real, sim))
+    stretches = int(min(MOST_STRETCHES, independent / 2))
     if stretches < 3:
         return np.nan
     values = [
         distance(*(side[np.arange(len(side)) * stretches // len(side) != out] for side in (real, sim)))
         for out in range(stretches)
     ]
-    return Variance(float((stretches - 1) * np.var(values)), stretches - 1, stretches).half_width(0.95)
+    half = Variance(float((stretches - 1) * np.var(values)), stretches - 1, stretches).half_width(0.95)
+    return max(half, 3 / independent if share else 0)

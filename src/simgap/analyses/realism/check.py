@@ -8,13 +8,12 @@ import numpy as np
 
 from simgap.analyses.behaviour import MEASURES, Behaviour, BehaviourRow
 from simgap.analyses.comparison import Number
+from simgap.analyses.realism.scales import direction
 from simgap.data.scenes import ALL, SceneFrames
 from simgap.scoring.behaviour import AREA, frame_sizes
 from simgap.scoring.matching import COUNTS, Matches
 from simgap.stats.correlation import Correlation, across, advantage, correlation
 
-# For these a higher value means more alike, so their correlation with a difference ought to be negative.
-SIMILARITIES = frozenset({"is", "precision", "recall", "ssim", "psnr", "histi", "cs"})
 # A metric to rely on explains at least a quarter of the variance.
 LEAST_CORRELATION = 0.5
 Finding = Literal["reliable", "some evidence", "no evidence", "wrong direction"]
@@ -56,10 +55,6 @@ class Contest(msgspec.Struct, frozen=True):
     twin_error: Number
     rival_correlation: Number
     difference: Estimate
-
-
-def direction(metric: str) -> int:
-    return -1 if metric in SIMILARITIES else 1
 
 
 def _estimate(found: Correlation) -> Estimate:

@@ -10,6 +10,7 @@ from simgap.analyses.behaviour import Behaviour, BehaviourRow
 from simgap.analyses.comparison import Number, value_span
 from simgap.analyses.realism import check, pairs
 from simgap.analyses.realism.networks import OFF, Networks, open_networks
+from simgap.analyses.realism.scales import limited
 from simgap.analyses.realism.sets import FEWEST, SetRow, set_metrics
 from simgap.data.classes import ClassMap
 from simgap.data.dataset import Dataset
@@ -56,12 +57,12 @@ class Realism(msgspec.Struct, frozen=True):
     notes: list[str] = []
 
 
-def mean_of(values: np.ndarray, footage: Footage) -> check.Estimate:
+def mean_of(metric: str, values: np.ndarray, footage: Footage) -> check.Estimate:
     """With the interval that a gap would have, here from zero."""
     mean = Measure.mean(values)
     zero = Measure(0, np.zeros(len(values)), mean.exposure)
     gap = difference(zero, mean, footage, margin=1, span=value_span(values))
-    return check.Estimate(gap.estimate, gap.low, gap.high)
+    return check.Estimate(gap.estimate, *limited(metric, gap.low, gap.high))
 
 
 def _images(dataset: Dataset, options: Options, notes: list[str]) -> np.ndarray:
@@ -136,7 +137,7 @@ def _means(simulator: str, model: str | None, layout: Layout, values: pairs.Valu
         inside = np.isin(layout.scenes[0].real, scene.real) & np.isin(layout.scenes[0].sim, scene.sim)
         for metric, series in values.items():
             if count := int(np.isfinite(series[inside]).sum()):
-                mean = mean_of(series[inside], scene.footage_of(0))
+                mean = mean_of(metric, series[inside], scene.footage_of(0))
                 yield MeanRow(simulator, model, scene.name, metric, count, mean)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from simgap.analyses.comparison import Number
 from simgap.analyses.realism.networks import Networks
+from simgap.analyses.realism.scales import SHARES, limited
 from simgap.models.encoders import Network, run_network
 from simgap.stats import feature_sets
 from simgap.stats.jackknife import half_width
@@ -61,14 +62,14 @@ def _inception_score(real: np.ndarray, sim: np.ndarray) -> float:
     return feature_sets.inception_score(sim)
 
 
-# The option that names its network, the output that it reads, its range, and the most frames that it takes.
-METRICS: dict[str, tuple[str, str, Distance, tuple[float, float], int | None]] = {
-    "is": ("inception", "logits", _inception_score, (1, np.inf), None),
-    "fid": ("inception", "features", feature_sets.frechet_distance, (0, np.inf), None),
-    "kid": ("inception", "features", feature_sets.kernel_distance, (-np.inf, np.inf), MOST_FRAMES),
-    "fd": ("encoder", "features", feature_sets.frechet_distance, (0, np.inf), None),
-    "precision": ("encoder", "features", feature_sets.precision, (0, 1), MOST_FRAMES),
-    "recall": ("encoder", "features", feature_sets.recall, (0, 1), MOST_FRAMES),
+# The option that names its network, the output that it reads, and the most frames that it takes.
+METRICS: dict[str, tuple[str, str, Distance, int | None]] = {
+    "is": ("inception", "logits", _inception_score, None),
+    "fid": ("inception", "features", feature_sets.frechet_distance, None),
+    "kid": ("inception", "features", feature_sets.kernel_distance, MOST_FRAMES),
+    "fd": ("encoder", "features", feature_sets.frechet_distance, None),
+    "precision": ("encoder", "features", feature_sets.precision, MOST_FRAMES),
+    "recall": ("encoder", "features", feature_sets.recall, MOST_FRAMES),
 }
 
 
@@ -79,13 +80,13 @@ def set_metrics(
     used = {name: network for name in ("inception", "encoder") if (network := getattr(networks, name))}
     outputs = {name: [features(network, side) for side in images] for name, network in used.items()}
     (earlier, later), (_, sim_later) = map(_halves, scenes)
-    for metric, (name, output, distance, limits, most) in METRICS.items():
+    for metric, (name, output, distance, most) in METRICS.items():
         if name not in used or output not in outputs[name][0]:
             continue
         whole = [side[output] for side in outputs[name]]
         real, sim = (_spread(side, most or len(side)) for side in whole)
-        value, half = distance(real, sim), half_width(distance, real, sim)
-        low, high = np.clip([value - half, value + half], *limits).tolist() if half else (np.nan, np.nan)
+        value, half = distance(real, sim), half_width(distance, real, sim, share=metric in SHARES)
+        low, high = limited(metric, value - half, value + half)
         size = min(len(earlier), len(sim_later), most or len(earlier))
         same_size = [
             distance(whole[0][_spread(earlier, size)], side[_spread(rows, size)])
