@@ -49,8 +49,9 @@ def main(data: Path) -> None:
         result = simgap.compare(dataset, dataset, classes=CLASSES)
         alone, forest = result.findings.explanation.calibrations[0], forest_errors(result, dataset)
         print(
-            f"{model}, {alone.held_out} drives: alone {alone.rmse:.3f}, with the other model {helped.rmse:.3f}, "
-            f"constant {alone.baseline_rmse:.3f}, forest {forest[0]:.3f} ({forest[1]:.3f} if told the empty frames)"
+            f"{model}, {alone.held_out} drives: alone {alone.rmse:.3f}, "
+            f"with the other model {helped.rmse:.3f}, constant {alone.baseline_rmse:.3f}, "
+            f"forest {forest[0]:.3f} ({forest[1]:.3f} if told the empty frames)"
         )
 
 

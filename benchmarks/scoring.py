@@ -72,7 +72,7 @@ def simgap_side(folder: Path) -> dict:
     from simgap.scoring.matching import match
 
     files = {f"{side}_predictions": folder / f"{side}-results.json" for side in ("real", "sim")}
-    row = simgap.compare(folder / "real.json", folder / "sim.json", **files).gaps[0]
+    row = simgap.compare(folder / "real.json", folder / "sim.json", explain=False, **files).gaps[0]
     whole, memory = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     data = simgap.read(folder / "real.json", predictions=files["real_predictions"])
 
@@ -81,7 +81,17 @@ def simgap_side(folder: Path) -> dict:
         part = match(data, "model", classes, Options()).select(np.arange(len(data.frames)))
         return part.measure("ap").value, part.frame_values("frame-ap"), part.hits, part.false_positives
 
-    return {"scoring": timed(score)[0], "whole": whole, "memory": memory, "ap": row.real}
+    sim = simgap.read(folder / "sim.json", predictions=files["sim_predictions"])
+    bare, explained = (
+        timed(lambda on=on: simgap.compare(data, sim, explain=on), 1)[0] for on in (False, True)
+    )
+    return {
+        "explaining": explained - bare,
+        "scoring": timed(score)[0],
+        "whole": whole,
+        "memory": memory,
+        "ap": row.real,
+    }
 
 
 def hotcoco_side(folder: Path) -> dict:
@@ -133,8 +143,10 @@ def main(frames: int) -> None:
     print(f"AP: simgap {ours['ap']:.6f}, hotcoco {theirs['ap']:.6f}")
     for key, title in (("scoring", "scoring with per-frame results"), ("whole", "files to intervals")):
         print(
-            f"{title}: simgap {ours[key]:.2f} s, hotcoco {theirs[key]:.2f} s, {theirs[key] / ours[key]:.1f} times"
+            f"{title}: simgap {ours[key]:.2f} s, hotcoco {theirs[key]:.2f} s, "
+            f"{theirs[key] / ours[key]:.1f} times"
         )
+    print(f"explaining the gap adds {ours['explaining']:.2f} s")
     print(f"peak memory: simgap {ours['memory']:.2f} GiB, hotcoco {theirs['memory']:.2f} GiB")
 
 

@@ -72,23 +72,36 @@ def test_the_spread_between_sequences_counts(sequences, frames):
 
 @pytest.fixture(scope="module")
 def drives(data):
-    read = simgap.read(data / "kitti-tracking", predictions=data / "kitti-tracking-predictions/yolox.csv")
-    return match(read, "model", {"vehicle": ["car", "van", "truck"]}, Options())
+    files = {model: data / f"kitti-tracking-predictions/{model}.csv" for model in ("yolox", "rrc")}
+    read = simgap.read(data / "kitti-tracking", predictions=files)
+    return {model: match(read, model, {"vehicle": ["car", "van", "truck"]}, Options()) for model in files}
 
 
+def stretches(rng, matches, frames, stretch):
+    """The AP of frames strung together from stretches of this mean length."""
+    total, starts = len(matches.dataset.frames), rng.random(frames) < 1 / stretch
+    jumps = rng.integers(total, size=frames + 1)[np.cumsum(starts)]
+    return matches.select((jumps + np.arange(frames)) % total).measure("ap")
+
+
+@pytest.mark.parametrize("model", ["yolox", "rrc"])
 @pytest.mark.parametrize(("frames", "stretch"), [(400, 30), (400, 100), (2000, 30), (2000, 100)])
-def test_pooled_ap_on_stretches_of_real_drives(drives, frames, stretch):
-    rng, total = np.random.default_rng(frames + stretch), len(drives.dataset.frames)
-
-    def side():
-        starts = np.r_[True, rng.random(frames - 1) < 1 / stretch]
-        jumps = rng.integers(total, size=frames)[np.cumsum(starts) - 1]
-        return drives.select((jumps + np.arange(frames)) % total).measure("ap")
-
-    footage = (Footage(np.zeros(frames, int)),) * 2
-    coverage, width = judge([difference(side(), side(), footage, margin=0.05) for _ in range(DRAWS)])
+def test_pooled_ap_on_stretches_of_real_drives(drives, model, frames, stretch):
+    rng, footage = np.random.default_rng(frames + stretch), (Footage(np.zeros(frames, int)),) * 2
+    draws = ([stretches(rng, drives[model], frames, stretch) for _ in "rs"] for _ in range(DRAWS))
+    coverage, width = judge([difference(*sides, footage, margin=0.05) for sides in draws])
     assert coverage >= 0.92
     assert width <= 1.35
+
+
+def test_a_gap_in_pooled_ap_at_the_margin_is_seldom_equivalent(drives):
+    rng, footage = np.random.default_rng(5), (Footage(np.zeros(2000, int)),) * 2
+    draws = ([stretches(rng, matches, 2000, 30) for matches in drives.values()] for _ in range(DRAWS))
+    share = np.mean(
+        [difference(*sides, footage, margin=0.791503 - 0.726978).verdict == "equivalent" for sides in draws]
+    )
+    print(f"equivalent {share:.3f}")
+    assert share <= 0.05
 
 
 @pytest.mark.parametrize("paired", [False, True])

@@ -106,7 +106,7 @@ def _in_real_mix(scene: Scene, objects: list[_Objects]) -> tuple[Measure, Measur
 def _rows(
     given: Scene, stages: list[tuple[Measure, Measure]], obstacle: str | None, level: float
 ) -> Iterator[CauseRow]:
-    # AP moves in steps of up to 0.01. Only the gap's own are kept, in the last part, and none are added.
+    # AP moves in steps. Only the gap's own are kept, in the last part.
     first, ruled, mixed = (
         [replace(side, value=side.value + side.rounding, rounding=0) for side in stage] for stage in stages
     )

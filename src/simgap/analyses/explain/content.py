@@ -18,7 +18,7 @@ _TRAITS = ("size", "down", "across", "occlusion", "truncation")
 
 
 class Condition(msgspec.Struct, frozen=True):
-    """Objects of one class, or with a trait from `low` to `high`. Size and position are shares of the image."""
+    """Objects of one class, or with a trait from `low` to `high`. Size and place are shares of the image."""
 
     trait: str
     name: str | None
@@ -46,7 +46,7 @@ class Reweighting:
 def _holes(
     trait: str, own: np.ndarray, other: np.ndarray, least: float
 ) -> Iterator[tuple[Condition, np.ndarray]]:
-    """Ranges in which `own` has at least `least` objects and `other` next to none, with the objects in them."""
+    """Ranges in which `own` has `least` objects or more and `other` next to none, with those objects."""
     ends = other.min(), np.nextafter(other.max(), np.inf)
     edges = np.unique([*np.quantile(own[:: len(own) // 20_000 + 1], np.linspace(0.1, 0.9, 9)), *ends])
     bins = np.searchsorted(edges, own, "right")

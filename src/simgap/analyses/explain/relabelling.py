@@ -23,7 +23,7 @@ class Relabelled:
     rules: dict[str, list[Limit]]
     # Whether one side's ignore regions were dropped because the other has none.
     dropped_regions: bool
-    # For each side's predictions. Those on deleted labels weigh what makes them as common as on the other side.
+    # By side. Predictions on deleted labels weigh what makes them as common as on the other side.
     orphan_weights: list[np.ndarray]
 
 
@@ -68,7 +68,7 @@ def _across(matches: Matches, others: pl.DataFrame) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Side:
-    """One side's scoring, and what the rule changes in it: a flag or a weight for each label or prediction."""
+    """One side's scoring, and what the rule changes in it for each label or prediction."""
 
     matches: Matches
     objects: dict[str, pl.DataFrame]

@@ -31,7 +31,7 @@ class Limit(msgspec.Struct, frozen=True):
 
 
 def _cliff(strict: np.ndarray, loose: np.ndarray) -> float | None:
-    """Where `strict` stops short while `loose` goes on below. A mere shift in mix thins out gradually instead."""
+    """Where `strict` stops short while `loose` goes on below. A mere shift in mix thins out slowly."""
     strict, loose = np.sort(strict), np.sort(loose)
     window = min(max(30, len(strict) // 50), len(strict) // 3)
     if window < 10:
@@ -42,7 +42,7 @@ def _cliff(strict: np.ndarray, loose: np.ndarray) -> float | None:
         held = np.searchsorted(strict, upper, "right") - np.searchsorted(strict, edge)
         if reach == below:
             continue
-        # How many `strict` would have just below the edge, and in all below it, if it went on as `loose` does.
+        # How many `strict` would have just below the edge, if it went on as `loose` does.
         ratio, near = held / (reach - below), min(2 * (reach - below), below)
         expected = ratio * near
         seen = np.searchsorted(strict, edge) - np.searchsorted(strict, loose[below - near])

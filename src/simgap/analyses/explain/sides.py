@@ -77,7 +77,7 @@ class Sides:
         ]
         if all(size is not None for size in known):
             return [size for size in known if size is not None]
-        # Boxes seldom reach the very edge, so a small difference is taken as chance and not as another camera.
+        # Boxes seldom reach the very edge, so a small difference is taken as chance.
         if np.abs(np.log(reach[0] / reach[1])).min() < 0.25:
             reach = [np.maximum(*reach)] * 2
         return [np.tile(size, (len(data.frames), 1)) for data, size in zip(self.datasets, reach, strict=True)]

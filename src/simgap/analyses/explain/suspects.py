@@ -1,4 +1,4 @@
-"""Confident detections that look like objects which nobody labelled, and the frames that show label faults."""
+"""Confident detections that look like unlabelled objects, and the frames that show label faults."""
 
 from collections.abc import Iterator
 

@@ -2,9 +2,13 @@
 
 import codecs
 import re
+from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from simgap.data.source import Raw, Source, only
@@ -63,25 +67,27 @@ def _decode(path: Path) -> _Labels | list[_Box]:
         raise InputError(f"the JSON is broken ({error})", "Export it again, as UTF-8.", path, line) from error
 
 
-def _texts(values: list[int | str] | list[int | str | None]) -> pl.Series:
+def _column(rows: Sequence[object], field: str, kind: type[pl.DataType]) -> pl.Series:
+    values = list(map(attrgetter(field), rows))
+    if kind is not pl.String:
+        return pl.Series(values, dtype=kind, strict=False)
     # Ids are of any size or kind, and converting a million one by one is slow, so convert each once.
-    text = {value: None if value is None else str(value) for value in set(values)}
-    return pl.Series([text[value] for value in values], dtype=pl.String)
+    position = {value: at for at, value in enumerate(set(values))}
+    texts = pl.Series([None if value is None else str(value) for value in position], dtype=pl.String)
+    return texts.gather(np.fromiter(map(position.get, values), np.uint32, len(values)))
 
 
 def _table(boxes: list[_Box], path: Path) -> pl.DataFrame:
-    columns = {
-        name: pl.Series([box.bbox[at] for box in boxes], dtype=pl.Float64)
-        for at, name in enumerate(("left", "top", "right", "bottom"))
-    }
-    table = pl.DataFrame(columns).with_columns(
-        pl.col("right") + pl.col("left"),
-        pl.col("bottom") + pl.col("top"),
-        image_id=_texts([box.image_id for box in boxes]),
-        category=pl.Series([box.category_id for box in boxes], dtype=pl.Int64),
-        ignore=pl.Series([bool(box.iscrowd) for box in boxes], dtype=pl.Boolean),
-        score=pl.Series([box.score for box in boxes], dtype=pl.Float64),
-        track=_texts([box.track_id for box in boxes]),
+    numbers = chain.from_iterable(map(attrgetter("bbox"), boxes))
+    left, top, width, height = np.fromiter(numbers, float, 4 * len(boxes)).reshape(-1, 4).T
+    table = pl.DataFrame(
+        {"left": left, "top": top, "right": left + width, "bottom": top + height}
+    ).with_columns(
+        image_id=_column(boxes, "image_id", pl.String),
+        category=_column(boxes, "category_id", pl.Int64),
+        ignore=np.fromiter(map(attrgetter("iscrowd"), boxes), bool, len(boxes)),
+        score=_column(boxes, "score", pl.Float64),
+        track=_column(boxes, "track_id", pl.String),
         file=pl.lit(str(path)),
     )
     return table.drop("score") if table["score"].is_null().all() else table
@@ -114,13 +120,13 @@ def read(source: Source) -> Raw:
     names = [image.file_name or str(image.id) for image in content.images]
     frames = pl.DataFrame(
         {
-            "image_id": _texts([image.id for image in content.images]),
+            "image_id": _column(content.images, "id", pl.String),
             "frame": pl.Series(names, dtype=pl.String),
             "image": pl.Series(
                 [source.image(name) if source.images else None for name in names], dtype=pl.String
             ),
-            "width": pl.Series([image.width for image in content.images], dtype=pl.Float64),
-            "height": pl.Series([image.height for image in content.images], dtype=pl.Float64),
+            "width": _column(content.images, "width", pl.Float64),
+            "height": _column(content.images, "height", pl.Float64),
         }
     ).with_columns(labelled=content.annotations is not None, file=pl.lit(str(path)))
     refuse(
