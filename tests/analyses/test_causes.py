@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -111,6 +112,13 @@ def test_conditions_that_the_simulation_lacks_are_named():
     assert lacking["class"].name == "truck"
     assert lacking["size"].high == pytest.approx(35 / 540, rel=0.02)
     assert [row.flagged for row in found.causes] == [False, True, False]
+
+
+def test_a_flag_is_no_limit_on_a_share():
+    labels, predictions = WORLD.tables(1)
+    flagged = dataset("sim", (labels.with_columns((pl.col("occlusion") > 0) * 0.3), predictions))
+    found = simgap.compare(WORLD.dataset("road", 0), replace(flagged, format="voc"), classes=VEHICLE).findings
+    assert (found.explanation.audits[0].rule, found.explanation.bases[0].uncovered) == ([], [])
 
 
 def test_a_slice_that_differs_comes_first():

@@ -10,6 +10,10 @@ def powers(x: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(x)), x, x * x])
 
 
+def _factor(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(rows, "r"))
+
+
 @dataclass(frozen=True)
 class Quadratic:
     # The constant, linear and square terms.
@@ -28,7 +32,7 @@ class Quadratic:
 
 def quadratic(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Quadratic:
     weights, design = np.ones(len(x)) if weights is None else weights, powers(x)
-    factor = np.linalg.qr(np.column_stack([design, y]) * np.sqrt(weights)[:, None], "r")
+    factor = _factor(np.column_stack([design, y]) * np.sqrt(weights)[:, None])
     coefficients = np.linalg.lstsq(factor[:, :3], factor[:, 3], 1e-12)[0]
     residuals, spread = y - design @ coefficients, weights @ (y - np.average(y, weights=weights)) ** 2
     r_squared = 1 - weights @ residuals**2 / spread if spread > 1e-20 else np.nan
@@ -49,7 +53,7 @@ class Ancova:
 def ancova(first: Quadratic, second: Quadratic) -> Ancova:
     freedom = len(first.residuals) + len(second.residuals) - 6
     apart = first.residuals @ first.residuals + second.residuals @ second.residuals
-    together = np.linalg.qr(np.vstack([first.factor, second.factor]), "r")[3, 3] ** 2
+    together = _factor(np.vstack([first.factor, second.factor]))[3, 3] ** 2
     noise = apart / freedom if apart > 1e-20 else np.nan  # Constant confidences allow no test.
     f, differences = max(together - apart, 0) / 3 / noise, second.coefficients - first.coefficients
     t = np.abs(differences) / np.sqrt(noise * np.diag(first.inverse + second.inverse) + 1e-300)

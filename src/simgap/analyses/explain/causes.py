@@ -87,7 +87,7 @@ def _by_frame(part: Selection, values: np.ndarray) -> np.ndarray:
 
 
 def _in_real_mix(scene: Scene, objects: list[_Objects]) -> tuple[Measure, Measure]:
-    """Both scores. The simulated one no longer moves with its own sample's mix, but with the real sample's."""
+    """Both scores. The simulated one now moves with the real sample's mix, and not with its own."""
     parts, (real, sim) = scene.alike(scene.options.metric), scene.measures
     if not len(parts[1].object_row):
         return real, sim

@@ -7,7 +7,7 @@ import polars as pl
 
 from simgap.analyses.comparison import Comparison
 from simgap.analyses.explain.rules import Limit
-from simgap.analyses.explain.sides import IN_PIXELS, Sides, both_ways
+from simgap.analyses.explain.sides import IN_PIXELS, SHARES, Sides, both_ways
 from simgap.analyses.explain.twins import Twins
 from simgap.scoring.kernels import COUNTED, FALSE, REGION, SPARE
 from simgap.scoring.matching import COUNTS, Matches, match_tables, nearest
@@ -82,7 +82,8 @@ class _Side:
     @classmethod
     def of(cls, matches: Matches, sides: Sides, side: int) -> "_Side":
         labels, boxes = matches.labels.with_row_index("row"), matches.predictions
-        objects = labels.with_columns(score=boxes["score"].gather(labels["prediction"])).filter(COUNTS)
+        score = boxes["score"].gather(labels["prediction"])
+        objects = labels.with_columns(*sides.labels[side].select(SHARES), score).filter(COUNTS)
         regions = labels.select((pl.col("role") == REGION) & (pl.col("kind") != -1)).to_series().to_numpy()
         return cls(
             matches,

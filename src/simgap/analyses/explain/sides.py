@@ -1,6 +1,7 @@
 """One simulator's labels beside the real ones, with the traits by which objects are told apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +9,13 @@ import numpy as np
 import polars as pl
 
 from simgap.data.classes import ClassMap
-from simgap.data.dataset import CORNERS, Dataset
+from simgap.data.dataset import CORNERS, GRADES, Dataset
 from simgap.data.pairing import Pairing
 from simgap.data.scenes import Layout, SceneFrames
 from simgap.images.files import BadImage, read_size
 from simgap.options import Options
 from simgap.scoring.matching import COUNTS, SHORT_SIDE, label_roles
 
-SIDES = ("real", "sim")
 TRAITS = {
     "height": pl.col("bottom") - pl.col("top"),
     "short side": SHORT_SIDE,
@@ -23,28 +23,39 @@ TRAITS = {
     "truncation": pl.col("truncation"),
 }
 IN_PIXELS = ("height", "short side")
+SHARES = ("occlusion", "truncation")
+# Formats that say only whether an object is occluded or truncated.
+_FLAGGED = ("voc", "cvat")
+_MOST_HEADERS = 500
 
 
 def image_sizes(dataset: Dataset) -> np.ndarray | None:
-    """Each frame's width and height. Where the labels lack them, a sequence's first image stands for it."""
-    frames = dataset.frames.select(
-        "sequence", "image", pl.when(pl.col("height") > 0).then(pl.col("width", "height"))
+    """Each frame's width and height. Where the labels lack them, a sample of the images gives them."""
+    sizes = dataset.frames.select("width", "height").to_numpy().astype(float)
+    unknown = ~(sizes > 0).all(1)
+    shown = dataset.frames.filter(pl.Series(unknown)).drop_nulls("image")
+    for index, image in shown.select("index", "image").gather_every(len(shown) // _MOST_HEADERS + 1).rows():
+        with suppress(BadImage):
+            sizes[index] = read_size(image)
+    known = np.flatnonzero((sizes > 0).all(1))
+    # The others take the size of the nearest frame before them.
+    return (
+        sizes[known[(np.searchsorted(known, np.arange(len(sizes)), "right") - 1).clip(0)]]
+        if len(known)
+        else None
     )
-    unknown = frames.filter(pl.col("width").is_null() | pl.col("height").is_null())
-    if len(unknown):
-        firsts = unknown.group_by("sequence").agg(pl.col("image").drop_nulls().first())
-        if firsts["image"].has_nulls():
-            return None
-        try:
-            sizes = [(sequence, *read_size(image)) for sequence, image in firsts.iter_rows()]
-        except BadImage:
-            return None
-        read = pl.DataFrame(sizes, ["sequence", "across", "down"], orient="row")
-        frames = frames.join(read, on="sequence", how="left", maintain_order="left")
-        frames = frames.with_columns(
-            width=pl.coalesce("width", "across"), height=pl.coalesce("height", "down")
-        )
-    return frames.select("width", "height").to_numpy().astype(float)
+
+
+def _alike(trait: str, datasets: Sequence[Dataset]) -> pl.Expr:
+    """A share, made as coarse as the coarser side records it: as a flag, or in KITTI's grades."""
+    share = pl.col(trait)
+    for dataset in datasets:
+        values = set(dataset.boxes[trait].drop_nulls().unique().head(4))
+        if dataset.format in _FLAGGED and len(values) > 1:
+            return (share > 0.05) * GRADES[1]
+        if values == set(GRADES.values()):
+            share = (pl.col(trait) > 0.1) * GRADES[1] + (pl.col(trait) > 0.5) * (GRADES[2] - GRADES[1])
+    return share
 
 
 def _extent(dataset: Dataset) -> np.ndarray:
@@ -85,13 +96,14 @@ class Sides:
     @cached_property
     def labels(self) -> list[pl.DataFrame]:
         """Row for row as in the match table, with the traits and the place in the frame from 0 to 1."""
-        tables = []
+        tables, shares = [], [_alike(trait, self.datasets) for trait in SHARES]
         for dataset, sizes in zip(self.datasets, self.sizes, strict=True):
             labels = label_roles(dataset, self.classes, self.options)
             width, height = (pl.Series(column) for column in sizes[labels["index"].to_numpy()].T)
             labels = labels.select("index", "class", "kind", "role", "track", *CORNERS, **TRAITS)
             tables.append(
                 labels.with_row_index("row").with_columns(
+                    *shares,
                     counts=COUNTS,
                     size=pl.col("height") / height,
                     across=(pl.col("left") + pl.col("right")) / 2 / width,

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from simgap.analyses.comparison import Comparison, Number, Row, Scene
 from simgap.analyses.explain.causes import EXACT, FALSE_ALARMS
 from simgap.analyses.explain.content import Condition
-from simgap.analyses.explain.sides import Sides, known
+from simgap.analyses.explain.sides import SHARES, Sides, known
 from simgap.analyses.explain.twins import Twins
 from simgap.stats.gap import Measure
 
@@ -52,7 +52,7 @@ def _conditions(sides: Sides, real: pl.DataFrame, sim: pl.DataFrame) -> Iterator
     for trait in ("size", "down", "across", "occlusion", "truncation"):
         if known(real[trait]) and known(sim[trait]):
             shares = np.linspace(0, 1, 5 if trait == "size" else 4)[1:-1]
-            graded = trait in ("occlusion", "truncation")
+            graded = trait in SHARES
             edges = [0.1, 0.5] if graded else np.unique(np.quantile(real[trait].to_numpy(), shares)).tolist()
             for low, high in pairwise([None, *edges, None]):
                 inside = pl.col(trait).is_between(
