@@ -172,3 +172,24 @@ def test_winograd_gives_what_the_convolution_does():
     use_winograd(network, pixels)
     assert [type(layer) for layer in network] == [Winograd, torch.nn.Conv2d]
     assert (network(pixels) - expected).norm() < 1e-5 * expected.norm()
+
+
+def test_masks_that_the_segmenter_cannot_name_get_a_note(tiny, frames, bare, tmp_path):
+    data = frames(tmp_path / "data", frames=12, masks=True)
+    (data / "mask_classes.txt").write_text("floor 0\ncrate 1\n")
+    found = simgap.compare(
+        data, data, **bare | {"general_segmenter": str(tiny / "segformer")}
+    ).findings.realism
+    assert "floor, crate" in found.notes[1] and "sss" not in found.tables[0].columns
+
+
+@pytest.mark.parametrize("kind", ["vit", "resnet"])
+def test_a_transformers_classifier_serves_as_encoder(kind, sides, tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 32}
+    config = transformers.AutoConfig.for_model(kind, hidden_sizes=[8], depths=[1], **sizes)
+    model = transformers.AutoModelForImageClassification.from_config(config).eval()
+    model.save_pretrained(tmp_path)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
+    found = open_encoder(str(tmp_path)).loaded(read_rgb(sides[0] / "images/000.png"))["features"]
+    pixels = batch(sides[0], (32, 32), 0.5, 0.5)[:1]
+    assert torch.allclose(model.classifier(torch.tensor(found)[None]), model(pixels).logits, atol=1e-5)

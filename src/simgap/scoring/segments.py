@@ -1,6 +1,6 @@
 """What a segmenter should find in each frame: from masks, or in their place from boxes or a colour rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,15 +22,14 @@ class Targets:
     source: str
 
 
-def places(names: Sequence[str], classes: Mapping[str, Sequence[str]], otherwise: int) -> np.ndarray:
-    """The position of each name's class. One more entry is for the -1 of pixels with no name."""
-    place = {member: at for at, (name, members) in enumerate(classes.items()) for member in (name, *members)}
-    return np.array([*(place.get(name, otherwise) for name in names), otherwise])
-
-
 def _examples(dataset: Dataset, masks: Masks | None, rule: str | None, classes: ClassMap) -> Examples:
     if masks:
-        lookup = places(masks.names, classes, 0)
+        place = {member: at for at, members in enumerate(classes.values()) for member in members}
+        # The last entry is for the -1 of pixels that the legend does not name.
+        lookup = np.array([*(place.get(name, 0) for name in masks.names), 0], np.uint8)
+        if not lookup.any():
+            problem = f"its masks have only the classes {some(masks.names)}"
+            raise InputError(problem, "Add their names to --classes.", dataset.path)
         known = pl.Series([path is not None for path in masks.paths])
     elif rule:
         layers = [(1, from_colours(dataset, rule))]
@@ -48,7 +47,7 @@ def _examples(dataset: Dataset, masks: Masks | None, rule: str | None, classes: 
     def target(position: int) -> np.ndarray:
         index = frames["index"][position]
         if masks:
-            return lookup[masks.classes(index)].astype(np.uint8)
+            return lookup[masks.classes(index)]
         painted = np.zeros((), np.uint8)
         for value, regions in layers:
             painted = np.where(np.asarray(regions.of(index)), np.uint8(value), painted)
@@ -75,8 +74,9 @@ def segment_targets(
     else:
         masks, source = [None] * len(datasets), "boxes"
         names = [name for dataset in datasets for name in dataset.objects["class"].unique().sort()]
-        if bare := [data.name for data in datasets if data.objects.is_empty() and not find_masks(data)]:
-            raise InputError(f"{some(bare)} has neither masks nor boxes", "Add them, or give --road-colours.")
+        if bare := [data.name for data in datasets if data.objects.is_empty()]:
+            problem = f"not every set has masks, and there are no boxes in {some(bare)}"
+            raise InputError(problem, "Give every set masks, or every set boxes, or give --road-colours.")
     chosen = {name: list(members) for name, members in (classes or {name: [name] for name in names}).items()}
     chosen = {BACKGROUND: chosen.pop(BACKGROUND, [BACKGROUND])} | chosen
     if absent := [name for name, members in list(chosen.items())[1:] if not set(members) & set(names)]:

@@ -22,6 +22,10 @@ Values = dict[str, np.ndarray]
 _AHEAD = 256
 
 
+class NoSharedClass(InputError):
+    """SSS has nothing to compare. The other metrics still run."""
+
+
 def _columns(rows: Iterable[dict[str, float]], count: int) -> Values:
     """A row without a metric leaves NaN."""
     found: Values = {}
@@ -95,7 +99,7 @@ def _shared_classes(segmenter: Segmenter, masks: Masks, classes: ClassMap) -> tu
     truth = [own.index(owner[name]) if owner.get(name) in own else -1 for name in masks.names]
     if max(truth) < 0:
         problem = f"it knows none of the masks' classes ({some(masks.names)})"
-        raise InputError(problem, f"Rename them after its own: {some(own)}.", segmenter.name)
+        raise NoSharedClass(problem, f"Rename them after its own: {some(own)}.", segmenter.name)
     # A segmenter that simgap tuned has learned all other classes as its background.
     rest = own.index(BACKGROUND) if segmenter.key else -1
     return np.array([own.index(name) for name in own]), np.array(

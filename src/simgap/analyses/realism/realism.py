@@ -113,7 +113,10 @@ def _pair_values(
         more |= pairs.perceptual_values(networks.perceptual, files)
     if networks.general_segmenter and truth:
         sims, rows = [sim for _, sim in files], truth[1][fit].tolist()
-        more |= pairs.semantic_values(networks.general_segmenter, sims, truth[0], rows, classes)
+        try:
+            more |= pairs.semantic_values(networks.general_segmenter, sims, truth[0], rows, classes)
+        except pairs.NoSharedClass as error:
+            notes.append(f"{name}: no SSS from {error}")
     if networks.segmenter:
         targeted, seen = pairs.targeted_values(networks.segmenter, files)
         more |= targeted
