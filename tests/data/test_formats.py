@@ -118,6 +118,7 @@ def test_unlabelled_is_not_empty(tmp_path):
     "text",
     [
         f"{HEADER}\n7,car,10.5,20,50,60\n10,,,,,",
+        f"{HEADER}\r7,car,10.5,20,50,60\r10,,,,,\r",
         f"\ufeff{HEADER.upper()}\r\n\r\n10\r\n7,CAR,10.5,20,50,60\r\n,,,,,\r\n",
         f"My labels;;;;;\n\n{HEADER.replace(',', ';')}\n7;car;10,5;20;50;60\n10;;;;;",
         f"{HEADER.replace(',', chr(9))}\n7\tcar\t1.05e1\t20\t50\t60\n10\n007",
@@ -156,6 +157,7 @@ def test_frames_come_in_natural_order(tmp_path_factory, names, parquet):
         ({"a.csv": "frame,class,x,y,w,h\n1,car,1,2,3,4"}, "line 1: there is no column left"),
         ({"a.csv": f"{HEADER}\n1,Straße,1,2,3,4".encode("cp1252")}, "line 2: the text is not UTF-8"),
         ({"a.csv": HEADER}, "no frames"),
+        ({"a.csv": f"{HEADER}\n1,car,1,2,3,4\nTotal,car,1,2,3,4"}, "line 3: .*a total"),
         ({"a.csv": HEADER + "\n1,car,1,2,3,4" * 10_001}, "more than 10,000 boxes"),
         ({"a.json": coco(image_id=5)}, "unlisted image 5"),
         ({"a.json": coco(bbox=[1])}, r"annotations\[0\].bbox"),

@@ -89,7 +89,7 @@ def _outcomes(matches: Matches, domain: str, index: int, album: Album) -> Pictur
     false = marks(boxes.filter(outcome=FALSE).sort("score", descending=True), "false positive", SCORED_NAME)
     caption = f"{len(hits)} found, {len(misses)} missed, {len(false)} false"
     regions = marks(labels.filter(role=REGION), "ignored")
-    return album.picture(matches.dataset, domain, index, [*regions, *hits, *misses, *false], caption)
+    return album.picture(matches.dataset, domain, index, [*regions, *false, *hits, *misses], caption)
 
 
 def worst_frames(comparison: Comparison, album: Album) -> Iterator[Example]:
@@ -98,11 +98,15 @@ def worst_frames(comparison: Comparison, album: Album) -> Iterator[Example]:
             (comparison.real, REAL, scene.frames.real),
             (comparison.sim, comparison.simulator, scene.frames.sim),
         ]
+        twins_shown = list[int]()
         for side, part in enumerate((scene.real, scene.sim)):
             # Weak false positives are many and cost little, so each counts by its score.
             scores = sides[side][0].predictions["score"].to_numpy()[part.row]
             false = np.bincount(part.frame, scores * (part.outcome == FALSE), len(part))
-            for at in spaced(part.objects - part.hits + false, _SHOWN // (1 + scene.paired)):
+            badness = part.objects - part.hits + false
+            badness[twins_shown] = 0
+            for at in spaced(badness, _SHOWN // (1 + scene.paired)):
+                twins_shown += [at] * scene.paired
                 shown = sides if scene.paired else sides[side : side + 1]
                 pictures = [
                     _outcomes(matches, domain, int(rows[at]), album) for matches, domain, rows in shown

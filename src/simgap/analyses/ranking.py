@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Literal
 
 import msgspec
@@ -64,17 +64,16 @@ def _rank(
         return
     real = sorted(values, key=lambda name: (-values[name][0], -values[name][1]))
     sim = sorted(real, key=lambda name: -values[name][1])
-    leads = {(a, b): np.subtract(values[a], values[b]) for a, b in combinations(real, 2)}
-    signs = np.sign(list(leads.values()))
+    scores, pairs = np.array([values[name] for name in real]), np.triu_indices(len(real), 1)
+    leads = scores[pairs[0]] - scores[pairs[1]]
+    signs = np.sign(leads)
     untied = math.sqrt(np.count_nonzero(signs[:, 0]) * np.count_nonzero(signs[:, 1]))
-    swapped = sorted(
-        (pair for pair, lead in leads.items() if lead[1] < 0), key=lambda pair: -np.abs(leads[pair]).min()
-    )
+    rows = np.flatnonzero(leads[:, 1] < 0)
+    widest = rows[np.argsort(-np.abs(leads[rows]).min(axis=1), kind="stable")[:_MOST_SWAPS]]
+    swapped = [(real[pairs[0][row]], real[pairs[1][row]]) for row in widest]
     level = 1 - 0.05 / len(leads)  # Any of the pairs could have been swapped by chance.
     opposite = [
-        (a, b)
-        for a, b in swapped[:_MOST_SWAPS]
-        if [_lead(items[a], items[b], side, level) for side in (0, 1)] == [1, -1]
+        (a, b) for a, b in swapped if [_lead(items[a], items[b], side, level) for side in (0, 1)] == [1, -1]
     ]
     answer: Literal["same", "same so far", "differs so far", "reversed"] = (
         "reversed" if opposite else "differs so far"

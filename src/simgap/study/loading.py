@@ -1,6 +1,7 @@
 """From a study to data sets that hold every model's predictions."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -84,7 +85,8 @@ def _distinct(datasets: Sequence[Dataset]) -> list[Dataset]:
 
 
 def read_domains(study: Study) -> list[Loaded]:
-    datasets = _distinct([read_domain(*given) for given in study.domains])
+    with ThreadPoolExecutor(2) as pool:
+        datasets = _distinct(list(pool.map(lambda given: read_domain(*given), study.domains)))
     if steering := [dataset for dataset in datasets if dataset.task == "steering"]:
         for dataset in (
             dataset for dataset in datasets if dataset.frames["labelled"].any() and dataset.task != "steering"

@@ -1,6 +1,7 @@
 """Detection and steering: all that differs between them, from opening a model to its per-frame numbers."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -65,7 +66,8 @@ def _match(
                 f"The predictions of {model} on {datasets[culprit].name} were evidently cut at a score of "
                 f"{floor:g}, so that floor applies to every side."
             )
-    return [match(data, model, classes, options) for data in datasets], notes
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda data: match(data, model, classes, options), datasets)), notes
 
 
 def _objects(datasets: Sequence[Dataset], names: list[str], _: object) -> Sequence[regions.Regions | None]:

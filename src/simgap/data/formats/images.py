@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from simgap.data.dataset import CORNERS
+from simgap.data.masks import LEGENDS
 from simgap.data.source import Raw, Source
 from simgap.data.text import text_table
 from simgap.images.files import SUFFIXES
@@ -13,7 +14,9 @@ from simgap.images.files import SUFFIXES
 def recognise(source: Source) -> bool:
     # Beside a file that may hold labels, reading the frames as unlabelled would be a guess.
     others = source.files(".csv", ".json", ".parquet", ".tsv", ".txt", ".xml")
-    prose = all(path.stem.lower().startswith(("readme", "licen")) for path in others)
+    prose = all(
+        path.stem.lower().startswith(("readme", "licen")) or path.name.lower() in LEGENDS for path in others
+    )
     return prose and source.path.is_dir() and bool(source.files(*SUFFIXES))
 
 

@@ -67,7 +67,7 @@ def read(source: Source) -> Raw:
     if boxes["score"].is_null().all():
         boxes = boxes.drop("score")
     # The right camera's images have the same names as the labelled ones.
-    source = replace(source, skipped_folders=_OTHER_CAMERAS)
+    source = replace(source, skipped_folders=(*source.skipped_folders, *_OTHER_CAMERAS))
     if tracking:
         return _drives(source, paths, to_frame_numbers(boxes))
     frames = label_files(source, paths)

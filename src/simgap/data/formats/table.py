@@ -59,10 +59,12 @@ def _read_csv(path: Path, required: tuple[str, ...]) -> tuple[pl.DataFrame, list
         raise InputError("no header row was found", f"Name the columns: {', '.join(required)}.", path, 1)
     line, separator, names = header
     schema = {f"column {at}": pl.String for at in range(len(names) + 1)}
+    with path.open("rb") as file:
+        ending = "\n" if b"\n" in file.read(2**16) else "\r"  # Excel for Mac writes the latter.
     try:
         rows = pl.read_csv(
             path, separator=separator, skip_lines=line - 1, has_header=False, schema=schema, glob=False,
-            missing_columns="insert", truncate_ragged_lines=True,
+            missing_columns="insert", truncate_ragged_lines=True, eol_char=ending,
         )  # fmt: skip
     except pl.exceptions.PolarsError as error:
         read_text(path)
@@ -103,7 +105,10 @@ def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...
     cells = pl.selectors.string() - pl.selectors.by_name("file")
     trimmed = cells.str.strip_chars()
     rows = rows.with_columns(pl.when(trimmed != "").then(trimmed))
-    return rows.filter(pl.any_horizontal(pl.exclude("file", "line").is_not_null()))
+    rows = rows.filter(pl.any_horizontal(pl.exclude("file", "line").is_not_null()))
+    summed = pl.any_horizontal(cells.str.contains(r"(?i)^((grand |sub)?totals?|sum|average|mean):?$"))
+    refuse(rows.tail(1), summed, "the last row looks like a total", "Remove it.")
+    return rows
 
 
 def _holds_angles(path: Path) -> bool:
