@@ -3,6 +3,7 @@
     python benchmarks/image_study.py FOLDER choose     # the candidates, on the frames kept for choosing
     python benchmarks/image_study.py FOLDER kitti
     python benchmarks/image_study.py FOLDER steering
+    python benchmarks/image_study.py FOLDER simulators # after steering: the check across simulators
 
 The first 50 frames of kitti-object and their clones train the segmenter and choose the metric. Its other 51
 and all of kitti-drive are held out. The steering demo trains on one drive and is held out whole. SIMGAP_DATA
@@ -12,13 +13,17 @@ names the data. Clones, models and reports are kept in FOLDER. Exits with 1 if t
 import argparse
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import torch
+from PIL import Image
 from scipy import stats
 
 import simgap
+from simgap.images.effects import Effects
 from simgap.images.files import read_rgb
 from simgap.models import open_detector
 from simgap.models.dave2_training import train_dave2
@@ -36,6 +41,14 @@ from simgap.study.loading import without_frames
 
 DETR, CHOOSING = "facebook/detr-resnet-50", 50
 VEHICLES = {"vehicle": ["vehicle", "car", "van", "truck", "bus"]}
+CAMERAS = {
+    "clean": Effects(),
+    "blurred": Effects(blur=2),
+    "noisy": Effects(noise=0.1),
+    "dark": Effects(exposure=-1.5),
+    "tinted": Effects(colour=(0.7, 1, 1.3)),
+    "compressed": Effects(jpeg=8),
+}
 FAIR_IOU, TIMES, SHARE = 0.7, 2, 0.7
 
 
@@ -130,6 +143,31 @@ def steering(folder):
     return [held_out(folder / "steering", datasets, segmenter, road, **options)]
 
 
+def simulators(folder):
+    """Six cameras on the first 80 frames of the steering demo stand in for six checkpoints."""
+    real, sim = (
+        without_frames(simgap.read(folder / "track" / side), range(80, 600)) for side in ("real", "sim")
+    )
+    sims = []
+    for name, effects in CAMERAS.items():
+        (folder / name).mkdir(exist_ok=True)
+        paths = [str(folder.absolute() / name / f"{frame}.png") for frame in sim.frames["frame"]]
+        for at, (source, path) in enumerate(zip(sim.frames["image"], paths, strict=True)):
+            Image.fromarray(effects.apply(read_rgb(source), seed=at)).save(path)
+        sims.append(replace(sim, name=name, frames=sim.frames.with_columns(image=pl.Series(paths))))
+    options = {"model": folder / "dave2", "paired": True, "perceptual": "none", "general_segmenter": "none"}
+    result = simgap.compare(real, sims, with_=["images"], **options)
+    result.save(folder / "simulators")
+    for link in result.findings.realism.simulator_links:
+        print(
+            link.measure,
+            words.name(link.metric),
+            *map(words.coefficient, (link.pearson, link.spearman)),
+            sep=" | ",
+        )
+    return []
+
+
 def encoder_features(network, path):
     """DETR's encoder output on its grid, and the cells that its vehicles cover, weighted by their scores."""
     inputs = network.processor(images=[read_rgb(path)], return_tensors="pt")
@@ -169,7 +207,7 @@ def choose(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (choose, kitti, steering)}
+    parts = {part.__name__: part for part in (choose, kitti, steering, simulators)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("part", choices=parts)

@@ -9,7 +9,6 @@ Exits with 1 if a target is missed.
 
 import argparse
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -168,34 +167,28 @@ def perceptual(real, sim):
     )
 
 
-def memory(real, sim):
-    """The peak of a whole run with the pixel metrics and Inception, on a tenth of the frames and on all."""
-    peaks, home = [], Path(real[0]).parents[1]
-    open_encoder(Options().inception).loaded(read_rgb(real[0]))
-    for count in (len(real) // 10, len(real)):
-        rmtree(cache_folder() / "frames", ignore_errors=True)
-        folders = [home / f"{name}-{count}" for name in ("real", "sim")]
+def peak(real, sim):
+    """Of a whole run, in MiB. A child starts with its parent's peak, so this process loads no network."""
+    rmtree(cache_folder() / "frames", ignore_errors=True)
+    with tempfile.TemporaryDirectory(dir=cache_folder().parent) as home:
+        folders = [Path(home, name) for name in ("real", "sim")]
         for folder, paths in zip(folders, (real, sim), strict=True):
             folder.mkdir()
-            for path in map(Path, paths[:count]):
+            for path in map(Path, paths):
                 (folder / path.name).hardlink_to(path)
-        options = [
-            "--with",
-            "images",
-            "--paired",
-            "--encoder",
-            "none",
-            "--perceptual",
-            "none",
-            "--out",
-            home / "out",
-        ]
-        subprocess.run(
-            [sys.executable, "-m", "simgap", "compare", *folders, *options], check=True, capture_output=True
-        )
-        peaks.append(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-        print(f"{count:,} pairs: peak {peaks[-1]:,.0f} MiB")
-    yield peaks[1] < 1.1 * peaks[0]
+        options = ["--with", "images", "--paired", "--encoder", "none", "--perceptual", "none"]
+        command = [sys.executable, "-m", "simgap", "compare", *folders, *options, "--out", Path(home, "out")]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0
+    return usage.ru_maxrss / 1024
+
+
+def memory(real, sim):
+    """With the pixel metrics and Inception. The first run converts the network, and does not count."""
+    counts = 4, len(real) // 10, len(real)
+    _, few, many = (peak(real[:count], sim[:count]) for count in counts)
+    print(f"peak memory: {few:,.0f} MiB for {counts[1]:,} pairs, {many:,.0f} MiB for {counts[2]:,}")
+    yield many < 1.1 * few
 
 
 if __name__ == "__main__":
@@ -203,7 +196,7 @@ if __name__ == "__main__":
         "pixels": (pixels, 32),
         "sets": (sets, 1000),
         "perceptual": (perceptual, 12),
-        "memory": (memory, 400),
+        "memory": (memory, 300),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sides", type=Path, nargs=2)

@@ -79,7 +79,9 @@ def pretrained(kind: Any, folder: Path, new: tuple[str, ...] = (), **settings: A
     # transformers only warns, and fills the gaps with random numbers.
     if missing := sorted(name for name in report["missing_keys"] if not name.startswith(new)):
         raise InputError(f"the weights lack {some(missing, 3)}", "Give a fully trained network.", folder)
-    model.loss_function = None  # Tracing reads every attribute, and an unset one prints a warning.
+    for part in model.modules():  # Tracing reads every attribute, and this one warns if it is unset.
+        if hasattr(type(part), "loss_function"):
+            part.loss_function = None
     return model
 
 
