@@ -19,6 +19,7 @@ VOC = (
 )
 CVAT_BOX = 'xtl="10" ytl="20" xbr="50" ybr="60"'
 YOLO = "0 0.15 0.4 0.2 0.4"
+VKITTI1 = "frame tid label occluded l t r b x3d z3d truncr\n0 1 Car 0 10 20 50 60 3 4 0"
 VKITTI2 = (
     "frame cameraID trackID left right top bottom number_pixels truncation_ratio occupancy_ratio isMoving\n"
 )
@@ -46,33 +47,79 @@ def lay_out(folder, files):
 @pytest.mark.parametrize(
     ("format", "files"),
     [
-        ("kitti", {"training/label_2/000001.txt": KITTI, "training/image_2/000001.jpg": None,
-                   "testing/image_2/000001.jpg": None, "training/image_3/000001.jpg": None}),
+        (
+            "kitti",
+            {
+                "training/label_2/000001.txt": KITTI,
+                "training/image_2/000001.jpg": None,
+                "testing/image_2/000001.jpg": None,
+                "training/image_3/000001.jpg": None,
+            },
+        ),
         ("kitti", {"a.txt": f"{KITTI} 0.9\r\n\r\n", "a.jpg": None}),
         ("kitti", {"label_02/0001.txt": f"0 4 {KITTI}", "image_02/0001/000000.png": None}),
         ("kitti", {"label_02/0001.txt": f"0 4 {KITTI} 0.9", "image_02/0001/000000.png": None}),
         ("voc", {"Annotations/a.XML": VOC, "JPEGImages/a.jpg": None, "Annotations/._a.xml": b"\0\5"}),
         ("coco", {"a.json": "\ufeff" + coco(), "a.jpg": None}),
-        ("cvat", {"annotations.xml": f'<annotations><image name="a"><box label="car" {CVAT_BOX}/></image></annotations>',
-                  "images/a.jpg": None}),
-        ("cvat", {"annotations.xml": '<annotations><image name="a.jpg"><polygon label="car" points="10,20;50,30;20,60"/>'
-                  "</image></annotations>", "a.jpg": None}),
-        ("cvat", {"annotations.xml": '<annotations><meta><task><size>1</size></task></meta><track id="0" label="car">'
-                  f'<box frame="0" outside="0" {CVAT_BOX}/><box frame="1" outside="1" {CVAT_BOX}/></track></annotations>',
-                  "images/frame_000000.PNG": None}),
+        (
+            "cvat",
+            {
+                "annotations.xml": f'<annotations><image name="a"><box label="car" {CVAT_BOX}/>'
+                "</image></annotations>",
+                "images/a.jpg": None,
+            },
+        ),
+        (
+            "cvat",
+            {
+                "annotations.xml": '<annotations><image name="a.jpg">'
+                '<polygon label="car" points="10,20;50,30;20,60"/>'
+                "</image></annotations>",
+                "a.jpg": None,
+            },
+        ),
+        (
+            "cvat",
+            {
+                "annotations.xml": "<annotations><meta><task><size>1</size></task></meta>"
+                '<track id="0" label="car">'
+                f'<box frame="0" outside="0" {CVAT_BOX}/>'
+                f'<box frame="1" outside="1" {CVAT_BOX}/></track></annotations>',
+                "images/frame_000000.PNG": None,
+            },
+        ),
         ("yolo", {"labels/a.txt": YOLO, "images/a.jpg": None, "data.yaml": "names: [car]"}),
         ("yolo", {"a.txt": f"{YOLO} 0.8", "a.jpg": None, "classes.txt": "Car\n"}),
         ("yolo", {"a.txt": "0 0.05 0.2 0.25 0.3 0.1 0.6", "a.jpg": None, "obj.names": "car"}),
-        ("table", {"labels.csv": f"{HEADER},image\na,car,10,20,50,60,rgb\\x.png", "rgb/x.png": None, "coco.json": coco()}),
-        ("vkitti", {"text/Scene01/clone/bbox.txt": f"{VKITTI2}0 0 3 10 50 20 60 9 0 0.4 True\n0 1 3 1 2 3 4 9 0 0.4 True",
-                    "text/Scene01/clone/info.txt": "trackID label model color\n3 Car Sedan Red",
-                    "text/Scene01/fog/bbox.txt": VKITTI2,
-                    "rgb/Scene01/clone/frames/rgb/Camera_0/rgb_00000.jpg": None,
-                    "rgb/Scene01/clone/frames/rgb/Camera_1/rgb_00000.jpg": None}),
-        ("vkitti", {"vkitti_1.3.1_motgt/0001_clone.txt": "frame tid label occluded l t r b x3d z3d truncr\n0 1 Car 0 10 20 50 60 3 4 0",
-                    "vkitti_1.3.1_rgb/0001/clone/00000.png": None, "vkitti_1.3.1_depthgt/0001/clone/00000.png": None}),
+        (
+            "table",
+            {
+                "labels.csv": f"{HEADER},image\na,car,10,20,50,60,rgb\\x.png",
+                "rgb/x.png": None,
+                "coco.json": coco(),
+            },
+        ),
+        (
+            "vkitti",
+            {
+                "text/Scene01/clone/bbox.txt": f"{VKITTI2}0 0 3 10 50 20 60 9 0 0.4 True\n"
+                "0 1 3 1 2 3 4 9 0 0.4 True",
+                "text/Scene01/clone/info.txt": "trackID label model color\n3 Car Sedan Red",
+                "text/Scene01/fog/bbox.txt": VKITTI2,
+                "rgb/Scene01/clone/frames/rgb/Camera_0/rgb_00000.jpg": None,
+                "rgb/Scene01/clone/frames/rgb/Camera_1/rgb_00000.jpg": None,
+            },
+        ),
+        (
+            "vkitti",
+            {
+                "vkitti_1.3.1_motgt/0001_clone.txt": VKITTI1,
+                "vkitti_1.3.1_rgb/0001/clone/00000.png": None,
+                "vkitti_1.3.1_depthgt/0001/clone/00000.png": None,
+            },
+        ),
     ],
-)  # fmt: skip
+)
 def test_one_box_in_every_format(tmp_path, format, files):
     read = simgap.read(lay_out(tmp_path, files))
     assert read.format == format

@@ -143,7 +143,7 @@ def test_the_task_follows_from_the_columns(tmp_path):
 
 def test_a_total_row_is_no_frame(tmp_path):
     (tmp_path / "a.csv").write_text("image,angle\n1.png,0.5\nTotal,0.5\n")
-    with pytest.raises(InputError, match="line 3: 'Total' is no image"):
+    with pytest.raises(InputError, match="line 3: the last row looks like a total"):
         simgap.read(tmp_path)
 
 

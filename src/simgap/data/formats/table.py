@@ -7,7 +7,6 @@ from pathlib import Path
 
 import polars as pl
 
-from simgap.data import ids
 from simgap.data.dataset import CORNERS, GRADES
 from simgap.data.source import Raw, Source, only
 from simgap.data.text import head, read_text, refuse, to_numbers
@@ -129,8 +128,6 @@ def read(source: Source) -> Raw:
             raise InputError("there is no column frame", "The table needs angle, and frame or image.", path)
         if "frame" not in rows.columns:
             rows = rows.with_columns(frame="image")
-            is_image = ids.stem(pl.col("image")) != pl.col("image")
-            refuse(rows, ~is_image & is_image.any(), "{image!r} is no image", "Name one, or remove the row.")
     else:
         rows = read_columns(path, REQUIRED, (*FRAME_COLUMNS, *BOX_COLUMNS))
     refuse(rows, pl.col("frame").is_null(), "the row names no frame", "Fill it in, or remove the row.")
