@@ -189,7 +189,8 @@ def test_inspect(tmp_path, capsys):
 
 def test_help_and_prediction_files_import_nothing_heavy(command):
     for words, heavy in ((["--help"], {"numpy", "polars"}), (command, {"torch", "mitsuba", "transformers"})):
-        code = f"import sys; from simgap.cli import main; main({words}); sys.exit(bool({heavy} & set(sys.modules)))"
+        code = f"import sys; from simgap.cli import main; main({words}); "
+        code += f"sys.exit(bool({heavy} & set(sys.modules)))"
         assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 

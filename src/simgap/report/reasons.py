@@ -59,7 +59,8 @@ def _change(row: CauseRow, bases: list[Basis]) -> str:
     if row.cause == "appearance":
         return (
             "Look at the camera model, light and materials: like objects fare "
-            f"{'better' if (row.amount or 0) > 0 else 'worse'} in simulation, for no reason that the labels show."
+            f"{'better' if (row.amount or 0) > 0 else 'worse'} in simulation, "
+            "for no reason that the labels show."
         )
     text = "Simulate the real mix of objects."
     if shifts := [basis.shift for basis in bases if basis.shift]:

@@ -13,7 +13,7 @@ import polars as pl
 from simgap.analyses import performance, steering
 from simgap.analyses.alignment import contact_sheet
 from simgap.analyses.behaviour import BehaviourRow, attention_examples, behaviour_gaps
-from simgap.analyses.comparison import REAL, Comparison
+from simgap.analyses.comparison import Comparison
 from simgap.analyses.examples import Album, worst_frames
 from simgap.analyses.explain.explanation import explain
 from simgap.analyses.explain.sides import Sides
@@ -22,17 +22,15 @@ from simgap.analyses.ranking import rankings
 from simgap.analyses.realism.realism import realism
 from simgap.data.dataset import Dataset
 from simgap.data.pairing import Pairing
-from simgap.data.scenes import Layout, lay_out, scene_names
+from simgap.data.scenes import Layout, scene_names
 from simgap.scoring.kernels import REGION
 from simgap.scoring.matching import Matches, match
-from simgap.scoring.regions import colour_rules
 from simgap.scoring.steering import Angles
 from simgap.study.findings import Findings, ModelUsed, Simulator
-from simgap.study.loading import check_images, judged, open_models, read_domains, run_models
+from simgap.study.preparing import Prepared, prepare
 from simgap.study.provenance import describe, library_versions
 from simgap.study.spec import Domain, Study
-from simgap.study.tasks import Task, task_of, with_metric
-from simgap.study.twins import find_pairs, with_real_labels
+from simgap.study.tasks import Task
 from simgap.study.watching import watch
 
 Found = TypeVar("Found")
@@ -106,51 +104,37 @@ def _not_run(datasets: Sequence[Dataset], task: Task, behaviour: Sequence[Behavi
     return dict(need for measure, need in task.needs.items() if measure not in measured)
 
 
-def run_study(study: Study) -> Outcome:
-    loaded = read_domains(study)
-    real, *sims = datasets = [one.dataset for one in loaded]
-    task, options, domains = (
-        task_of(real),
-        with_metric(real, study.options),
-        [REAL, *(sim.name for sim in sims)],
-    )
-    # Mistakes in the labels are reported before a model spends minutes on the images.
-    task.classes(datasets[:1] if options.real_labels else datasets, study.classes, options)
-    rules = dict(zip(domains, colour_rules(options.road_colours, domains), strict=True))
-    for dataset in datasets if study.models else []:
-        check_images(dataset, options)
-    opened = open_models(study, task)
-    loaded = [run_models(one, opened, options) for one in loaded]
-    pairings = [find_pairs(loaded[0].dataset, one.dataset, one.domain, options) for one in loaded[1:]]
-    relabelled = [
-        replace(one, dataset=with_real_labels(loaded[0].dataset, one.dataset, pairing))
-        if options.real_labels
-        else one
-        for one, pairing in zip(loaded[1:], pairings, strict=True)
-    ]
-    real, *sims = datasets = [judged(one) for one in (loaded[0], *relabelled)]
-    classes, notes = task.classes(datasets, study.classes, options)
-    notes += [f"{data.name}: {note}" for data in datasets for note in data.notes]
-    layouts = [lay_out(real, *twin) for twin in zip(sims, pairings, strict=True)]
-
-    ran = {model.name: model for model in opened}
+def _score(
+    study: Study, ready: Prepared
+) -> tuple[list[ModelUsed], list[Comparison], list[tuple[str, Matches]]]:
+    """Each model on every domain, once."""
     sources = {
         name: name if callable(source) else str(source)
-        for name, (_, source) in zip(ran, study.models, strict=True)
+        for name, (_, source) in zip(ready.ran, study.models, strict=True)
     }
-    models, comparisons, scored = [], list[Comparison](), list[tuple[str, Matches]]()
-    for model in real.models:
-        (first, *others), remarks = task.score(model, model not in ran, datasets, classes, options)
-        notes += remarks
-        fingerprint = ran[model].fingerprint if model in ran else None
-        models.append(ModelUsed(model, sources.get(model), fingerprint, first.options.confidence))
-        comparisons += [Comparison(first, *rest) for rest in zip(others, pairings, layouts, strict=True)]
-        scored += [
-            (name, one)
-            for name, one in zip(domains, (first, *others), strict=True)
-            if isinstance(one, Matches)
+    models, comparisons, matched = [], list[Comparison](), list[tuple[str, Matches]]()
+    for model in ready.datasets[0].models:
+        ran = ready.ran.get(model)
+        scored, remarks = ready.task.score(model, ran is None, ready.datasets, ready.classes, ready.options)
+        ready.notes.extend(remarks)
+        fingerprint = ran.fingerprint if ran else None
+        models.append(ModelUsed(model, sources.get(model), fingerprint, scored[0].options.confidence))
+        simulators = zip(scored[1:], ready.pairings, ready.layouts, strict=True)
+        comparisons += [Comparison(scored[0], *rest) for rest in simulators]
+        matched += [
+            (name, one) for name, one in zip(ready.domains, scored, strict=True) if isinstance(one, Matches)
         ]
-    behaviours = [watch(comparison, ran, classes, rules, notes) for comparison in comparisons]
+    return models, comparisons, matched
+
+
+def run_study(study: Study) -> Outcome:
+    ready = prepare(study)
+    models, comparisons, scored = _score(study, ready)
+    options, classes, pairings, layouts = ready.options, ready.classes, ready.pairings, ready.layouts
+    real, *sims = datasets = ready.datasets
+    behaviours = [
+        watch(comparison, ready.ran, classes, ready.road_colours, ready.notes) for comparison in comparisons
+    ]
     behaviour = [row for one in behaviours for row in behaviour_gaps(one)]
 
     def each(analysis: Callable[[Comparison], Iterable[Found]], of: type = object) -> list[Found]:
@@ -164,22 +148,22 @@ def run_study(study: Study) -> Outcome:
     )
     findings = Findings(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        versions=library_versions(bool(opened)),
+        versions=library_versions(bool(ready.ran)),
         options=options,
         classes=classes,
-        inputs=[describe(*named) for named in zip(loaded, domains, strict=True)],
+        inputs=[describe(*named) for named in zip(ready.loaded, ready.domains, strict=True)],
         models=models,
         simulators=[
             _simulator(real, album, *parts)
-            for parts in zip([one.domain for one in loaded[1:]], sims, pairings, layouts, strict=True)
+            for parts in zip([one.domain for one in ready.loaded[1:]], sims, pairings, layouts, strict=True)
         ],
-        notes=notes,
-        not_run=_not_run(datasets, task, behaviour),
+        notes=ready.notes,
+        not_run=_not_run(datasets, ready.task, behaviour),
         gaps=each(performance.gaps),
         gaps_without_ignore_regions=each(_without_regions, Matches),
         labels=[
             row
-            for named in zip(datasets, domains, strict=True)
+            for named in zip(datasets, ready.domains, strict=True)
             for row in label_counts(*named, classes, options)
         ],
         scores=each(performance.scores, Matches),
