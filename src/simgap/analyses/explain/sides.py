@@ -33,7 +33,7 @@ def image_sizes(dataset: Dataset) -> np.ndarray | None:
     """Each frame's width and height. Where the labels lack them, a sample of the images gives them."""
     sizes = dataset.frames.select("width", "height").to_numpy().astype(float)
     unknown = ~(sizes > 0).all(1)
-    shown = dataset.frames.filter(pl.Series(unknown)).drop_nulls("image")
+    shown = dataset.frames.filter(pl.Series(np.asarray(unknown))).drop_nulls("image")
     for index, image in shown.select("index", "image").gather_every(len(shown) // _MOST_HEADERS + 1).rows():
         with suppress(BadImage):
             sizes[index] = read_size(image)

@@ -1,0 +1,44 @@
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from planted import World
+
+from simgap.options import Options
+from simgap.study.spec import read_study
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def example(language):
+    return re.search(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs/comparing.md").read_text())[1]
+
+
+def test_the_python_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, side in enumerate(("real", "sim")):
+        for table, name in zip(World(frames=100).tables(seed), (side, f"{side}-found"), strict=True):
+            table.write_csv(f"{name}.csv")
+    names = {}
+    exec(example("python"), names)
+    assert names["gap"].estimate == pytest.approx(names["result"].gaps[0].gap)
+
+
+def test_the_study_file_example(tmp_path):
+    (tmp_path / "study.toml").write_text(example("toml"))
+    study = read_study(tmp_path / "study.toml", {}, run_code=False)
+    assert (study.options.margin, study.domains[1][0].variation) == (0.03, "fog")
+
+
+def test_every_option_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    names = [option.name.strip("_").replace("_", "-") for option in fields(Options)]
+    assert [name for name in names if not re.search(rf"--(no-)?{name}\b", text)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
