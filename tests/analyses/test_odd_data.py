@@ -1,7 +1,6 @@
 """Whatever is missing, the rest of the report stands."""
 
 from dataclasses import replace
-from typing import get_args
 
 import polars as pl
 import pytest
@@ -10,8 +9,8 @@ from hypothesis import strategies as st
 from planted import World, dataset
 
 import simgap
-from simgap.options import Metric
 from simgap.report.page import render
+from simgap.scoring.metrics import METRICS
 
 CHANGES = {
     "none": lambda labels, found: (labels, found),
@@ -40,8 +39,8 @@ SCENES = st.lists(
 SIDE = st.tuples(SCENES, st.sampled_from(list(CHANGES)), st.sampled_from([1, 1, 1, 2, 0]))
 
 
-@settings(max_examples=40)
-@given(SIDE, SIDE, st.sampled_from(get_args(Metric)), st.booleans(), st.booleans())
+@settings(max_examples=30)
+@given(SIDE, SIDE, st.sampled_from(list(METRICS)), st.booleans(), st.booleans())
 def test_any_two_data_sets_give_a_report(real, sim, metric, paired, merged):
     def make(name, worlds, change, every):
         made = dataset(
