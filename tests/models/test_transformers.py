@@ -88,7 +88,7 @@ def test_detr_equals_plain_transformers_and_repeats_without_pytorch_or_network(d
     table = detect(detector, files, confidence=0.1).table
     assert detector.name == "detr-resnet-50"
     if not torch.cuda.is_available():
-        assert list(detector._predict.accelerated.agrees.values()) == [True, True]
+        assert list(detector.loaded.accelerated.agrees.values()) == [True, True]
     expected = pl.read_csv(data / "detr-predictions/kitti-object.csv")
     for position in range(3):
         own = expected.filter(frame=position)

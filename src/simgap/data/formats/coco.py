@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Sequence
-from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
@@ -16,10 +15,18 @@ from simgap.data.text import head, read_bytes, reading, refuse
 from simgap.errors import InputError
 
 
+# Not a tuple: the garbage collector would walk a million of those again and again while they are read.
+class _Extent(msgspec.Struct, gc=False, array_like=True, forbid_unknown_fields=True):
+    left: float
+    top: float
+    width: float
+    height: float
+
+
 class _Box(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int
-    bbox: tuple[float, float, float, float]
+    bbox: _Extent
     iscrowd: bool | int | None = None
     score: float | None = None
     track_id: int | str | None = None
@@ -69,6 +76,8 @@ def _decode(path: Path) -> _Labels | list[_Box]:
 
 def _column(rows: Sequence[object], field: str, kind: type[pl.DataType]) -> pl.Series:
     values = list(map(attrgetter(field), rows))
+    if values[:1] == [None] and values.count(None) == len(values):
+        return pl.repeat(None, len(values), dtype=kind, eager=True)
     if kind is not pl.String:
         return pl.Series(values, dtype=kind, strict=False)
     # Ids are of any size or kind, and converting a million one by one is slow, so convert each once.
@@ -78,8 +87,10 @@ def _column(rows: Sequence[object], field: str, kind: type[pl.DataType]) -> pl.S
 
 
 def _table(boxes: list[_Box], path: Path) -> pl.DataFrame:
-    numbers = chain.from_iterable(map(attrgetter("bbox"), boxes))
-    left, top, width, height = np.fromiter(numbers, float, 4 * len(boxes)).reshape(-1, 4).T
+    left, top, width, height = (
+        np.fromiter(map(attrgetter(f"bbox.{name}"), boxes), float, len(boxes))
+        for name in _Extent.__struct_fields__
+    )
     table = pl.DataFrame(
         {"left": left, "top": top, "right": left + width, "bottom": top + height}
     ).with_columns(
