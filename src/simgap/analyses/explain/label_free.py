@@ -8,7 +8,6 @@ import numpy as np
 from simgap.analyses.comparison import REAL, Comparison, Number, Row
 from simgap.analyses.explain.sides import Sides
 from simgap.analyses.explain.signs import signs
-from simgap.data.scenes import lay_out
 from simgap.scoring.matching import Matches
 
 _FEWEST_FRAMES, _FEWEST_GROUPS, _MOST_GROUPS = 100, 3, 25
@@ -122,7 +121,7 @@ def estimate(
         *key, None, domains, second.model if second else None, unit, len(held_out), rmse, baseline
     )
     sim_ap, rows = comparison.sim.select(np.arange(len(sides.sim.frames))).frame_values("frame-ap"), []
-    for scene in lay_out(sides.real, sides.sim, sides.pairing, labelled=False).scenes:
+    for scene in sides.scenes_of_all_frames:
         guess, real, sim = estimated(scene.real), _mean(ap[scene.real]), _mean(sim_ap[scene.sim])
         # Where labels give the answer, no guess is needed to warn.
         unlabelled = own[0].labelled[scene.real].mean() < 0.5

@@ -15,7 +15,7 @@ from scipy import stats
 from simgap.analyses.comparison import Comparison, Number, Row
 from simgap.analyses.explain.causes import EXACT
 from simgap.analyses.explain.sides import Sides
-from simgap.data.scenes import SceneFrames, lay_out
+from simgap.data.scenes import SceneFrames
 from simgap.scoring import kernels
 from simgap.scoring.matching import Matches, corners, frame_starts
 from simgap.scoring.metrics import ranges
@@ -234,7 +234,7 @@ def patterns(comparison: Comparison, sides: Sides) -> tuple[list[Pattern], list[
     tables = [_detections(*side) for side in zip((comparison.real, comparison.sim), sides.sizes, strict=True)]
     starts = [frame_starts(table, len(sizes)) for table, sizes in zip(tables, sides.sizes, strict=True)]
     found, curves = [], []
-    for scene in map(_in_one_mix, lay_out(sides.real, sides.sim, sides.pairing, labelled=False).scenes):
+    for scene in map(_in_one_mix, sides.scenes_of_all_frames):
         key = comparison.simulator, comparison.model, scene.name
         real, sim = (
             _seen(tables[at], starts[at], rows, scene.footage_of(at))

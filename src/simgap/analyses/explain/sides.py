@@ -11,7 +11,7 @@ import polars as pl
 from simgap.data.classes import ClassMap
 from simgap.data.dataset import CORNERS, GRADES, Dataset
 from simgap.data.pairing import Pairing
-from simgap.data.scenes import Layout, SceneFrames
+from simgap.data.scenes import Layout, SceneFrames, lay_out
 from simgap.images.files import BadImage, read_size
 from simgap.options import Options
 from simgap.scoring.matching import COUNTS, SHORT_SIDE, label_roles
@@ -115,6 +115,11 @@ class Sides:
     @property
     def scenes(self) -> list[SceneFrames]:
         return [scene for scene in self.layout.scenes if len(scene.real) and len(scene.sim)]
+
+    @cached_property
+    def scenes_of_all_frames(self) -> list[SceneFrames]:
+        """With the unlabelled frames too."""
+        return lay_out(self.real, self.sim, self.pairing, labelled=False).scenes
 
     @property
     def leaves(self) -> list[SceneFrames]:
