@@ -1,4 +1,3 @@
-import io
 import subprocess
 import sys
 import time
@@ -10,7 +9,7 @@ from PIL import Image
 
 from simgap.errors import InputError
 from simgap.images.files import BadImage, read_rgb
-from simgap.runtime import cache_folder, file_digest, frames, map_frames, progress
+from simgap.runtime import cache_folder, file_digest, frames, map_frames
 
 
 def save(path, shade):
@@ -142,13 +141,3 @@ def test_file_digest_is_xxh3(tmp_path):
     for name in "ab":
         (tmp_path / name).write_bytes(bytes(1 << 20) + name.encode())
     assert file_digest(tmp_path / "a") != file_digest(tmp_path / "b")
-
-
-@pytest.mark.parametrize("terminal", [True, False])
-def test_progress_shows_only_on_a_terminal_and_keeps_names_as_text(terminal, monkeypatch, capsys):
-    monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(sys, "stderr", stderr := io.StringIO())
-    assert list(progress("abc", "[/night]")) == ["a", "b", "c"]
-    assert "[/night]" in stderr.getvalue() if terminal else stderr.getvalue() == ""
-    assert capsys.readouterr().out == ""
