@@ -6,6 +6,8 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+# Progress is drawn after a delay, so what a test reads from stderr would depend on the machine's speed.
+os.environ["SIMGAP_PROGRESS"] = "0"
 
 
 @pytest.fixture(scope="session")
