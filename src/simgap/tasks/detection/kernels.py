@@ -1,7 +1,8 @@
 """The loops over boxes. They stand in one file because Numba's cache sees changes file by file."""
 
 import numpy as np
-from numba import njit
+
+from simgap.runtime.jit import compiled, inlined, pairwise
 
 HIT, FALSE, IGNORED = 1, 0, -1
 # What a label is to the matcher. A spare one may take one prediction, a region any number; neither counts.
@@ -12,8 +13,6 @@ IOU_2D, IOU_3D, IOU_BEV, CENTRE = 0, 1, 2, 3
 # A 3D box follows the four corners in its row.
 _X, _Y, _Z, _LENGTH, _WIDTH, _HEIGHT, _YAW = range(4, 11)
 RECALLS = np.linspace(0, 1, 101)
-
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @compiled
@@ -30,12 +29,12 @@ def group(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     return order, starts
 
 
-@njit(inline="always")
+@inlined
 def _area(boxes: np.ndarray, box: int) -> float:
     return (boxes[box, 2] - boxes[box, 0]) * (boxes[box, 3] - boxes[box, 1])
 
 
-@njit(inline="always")
+@inlined
 def _shared(first: np.ndarray, a: int, second: np.ndarray, b: int) -> float:
     """The area that two boxes share, or 0 or less."""
     width = max(min(first[a, 2], second[b, 2]) - max(first[a, 0], second[b, 0]), 0.0)
@@ -77,7 +76,7 @@ def _shared_ground(first: np.ndarray, a: int, second: np.ndarray, b: int) -> flo
     return abs(area) / 2
 
 
-@njit(inline="always")
+@inlined
 def _solid_similarity(first: np.ndarray, a: int, second: np.ndarray, b: int, similarity: int) -> float:
     apart = np.sqrt((first[a, _X] - second[b, _X]) ** 2 + (first[a, _Z] - second[b, _Z]) ** 2)
     if similarity == CENTRE:
@@ -93,7 +92,7 @@ def _solid_similarity(first: np.ndarray, a: int, second: np.ndarray, b: int, sim
     return shared / (own + other - shared)
 
 
-@compiled
+@pairwise("label_starts", "box_starts")
 def match(
     labels: np.ndarray,
     label_class: np.ndarray,
@@ -244,7 +243,7 @@ def frame_scores(
         for at in range(object_starts[frame], object_starts[frame + 1]):
             labelled += objects[object_class_id[at]] == 0 and object_weight[at] > 0
             objects[object_class_id[at]] += object_weight[at]
-        ap_sum = precision_sum = 0.0
+        ap_sum = precision_sum = np.float64(0)  # Divided by zero, it gives NaN.
         first = starts[frame]
         while first < starts[frame + 1]:
             last, hits, seen = first, 0.0, 0.0
@@ -264,7 +263,7 @@ def frame_scores(
     return ap, precision
 
 
-@compiled
+@pairwise("starts", "frame")
 def nearest(
     labels: np.ndarray, starts: np.ndarray, boxes: np.ndarray, frame: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -279,7 +278,7 @@ def nearest(
     return found, overlap
 
 
-@compiled
+@pairwise("frame", "frame")
 def continued(boxes: np.ndarray, frame: np.ndarray, class_id: np.ndarray, min_iou: float) -> np.ndarray:
     """For each box, the first box of its chain. Boxes come by class and then by frame.
 
@@ -300,7 +299,7 @@ def continued(boxes: np.ndarray, frame: np.ndarray, class_id: np.ndarray, min_io
     return first
 
 
-@compiled
+@pairwise("starts", "starts")
 def covered(boxes: np.ndarray, starts: np.ndarray, solid: np.ndarray) -> np.ndarray:
     """The most of each box that one `solid` box covers which stands lower in the frame, and so nearer."""
     share = np.zeros(len(boxes))

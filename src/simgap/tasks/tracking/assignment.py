@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from simgap.tasks.detection.kernels import compiled
+from simgap.runtime.jit import pairwise
 
 # An overlap that equals a threshold reaches it, however it was rounded.
 EPSILON = np.finfo(float).eps
@@ -27,7 +27,7 @@ class Pairs(NamedTuple):
         return Pairs(*(column[rows] for column in self))
 
 
-@compiled
+@pairwise("starts", "frames")
 def overlaps(
     labels: np.ndarray, regions: np.ndarray, starts: np.ndarray, boxes: np.ndarray, frames: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
