@@ -106,7 +106,7 @@ def test_batches_change_nothing(tmp_path, monkeypatch, size):
         ]
 
     expected = both()
-    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", size)
+    monkeypatch.setattr(delimited, "BATCH_BYTES", size)
     monkeypatch.setattr(columns, "BATCH_ROWS", size)
     assert both() == expected
     with pytest.raises(InputError, match="line 8: right is 'x'"):

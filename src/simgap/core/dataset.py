@@ -99,7 +99,18 @@ class Dataset:
     @property
     def objects(self) -> pl.DataFrame:
         """The labelled boxes that are not ignore regions."""
-        return self.boxes.filter(~pl.col("ignore"))
+        return self.objects_with(*self.boxes.columns)
+
+    def objects_with(self, *columns: str) -> pl.DataFrame:
+        """Only these columns of `objects`, so that no others are copied."""
+        boxes, ignored = self.boxes.select(columns), self.boxes["ignore"]
+        return boxes.filter(~ignored) if ignored.any() else boxes
+
+    def predictions_of(self, model: str) -> pl.DataFrame:
+        """Without a copy, since each model's rows stand together."""
+        own = self.predictions["model"] == model
+        rows = slice(start := own.arg_max() or 0, start + int(own.sum()))
+        return self.predictions[rows] if own[rows].all() else self.predictions.filter(own)
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -61,11 +61,6 @@ def with_sequence(table: pl.DataFrame, dtype: pl.DataType = NAME) -> pl.DataFram
     return table.with_columns(as_text(table, "frame", dtype), sequence=sequence)
 
 
-def run_starts(table: pl.DataFrame) -> pl.Series:
-    """Whether each row differs from the one before it."""
-    return table.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).to_series()
-
-
 def with_keys(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         sequence_key=each_once(table["sequence"].cast(pl.String), group_key),

@@ -145,7 +145,7 @@ class Reading(ABC):
         dataset = self.checked_labels(dataset)
         tables, notes = [dataset.predictions.clear()], list(dataset.notes)
         for model in dataset.models:
-            found = dataset.predictions.filter(model=model)
+            found = dataset.predictions_of(model)
             self.check_predictions(dataset, found, f"{model} on {dataset.name}")
             found, remarks = self.tidied(dataset, found, model)
             tables.append(found)
@@ -156,7 +156,7 @@ class Reading(ABC):
         """Which frames the model has answered. None where having no prediction is an answer too."""
         if self.empty_answer:
             return None
-        return pl.col("index").is_in(dataset.predictions.filter(model=model)["index"].implode())
+        return pl.col("index").is_in(dataset.predictions_of(model)["index"].implode())
 
     def unlabelled(self, frames: pl.DataFrame) -> pl.DataFrame:
         """The frames with this task's label columns, all empty."""

@@ -24,7 +24,7 @@ from simgap.data.placing import place
 from simgap.data.source import Raw
 from simgap.errors import InputError
 from simgap.io.limits import MAX_PIXELS_AWAY
-from simgap.io.names import each_once
+from simgap.io.names import each_once, run_starts
 from simgap.io.text import refuse, to_numbers
 
 
@@ -67,9 +67,8 @@ def assemble(raw: Raw, *, name: str, format: str, path: Path | None) -> Dataset:
     named = ids.split_folders(named)
     named = ids.with_keys(ids.split_prefixes(named) if raw.named_by_file else named)
     frames = _one_row_a_frame(named, labels, path, merge=not raw.named_by_file)
-    places = named.join(frames.select(*KEYS, "index"), on=KEYS).select(
-        "index", sequence="given_sequence", frame="given_frame"
-    )
+    spelled = frames if len(frames) == len(named) else named.join(frames.select(*KEYS, "index"), on=KEYS)
+    places = spelled.select("index", sequence="given_sequence", frame="given_frame")
     boxes = place(own_columns.with_distance(reading.parsed_boxes(raw.boxes)), places, path)
     stated = "scene" in frames.columns and bool((frames["scene"].cast(pl.String) != "").any())
     for side in {"width", "height"} & set(frames.columns):
@@ -108,19 +107,22 @@ def _one_row_a_frame(
     named: pl.DataFrame, labels: tuple[str, ...], path: Path | None, *, merge: bool
 ) -> pl.DataFrame:
     """A table may spell a frame in two ways. Two files with one stem, or a frame in two scenes, fail."""
-    frames = named
+
+    def in_order(frames: pl.DataFrame) -> pl.DataFrame:
+        return ids.sort_by_name(_one_spelling(frames, "sequence").with_row_index("row")).with_row_index()
+
+    if run_starts((frames := in_order(named)).select(KEYS)).all():
+        return frames
     twice = named.filter(pl.struct(KEYS).is_duplicated())
+    if not merge:
+        raise InputError(f"two frames are called {twice['frame'][0]}", "Rename or remove one.", path)
     if "file" not in twice.columns:
         twice = twice.with_columns(file=pl.lit(str(path)))
-    if len(twice):
-        if not merge:
-            raise InputError(f"two frames are called {twice['frame'][0]}", "Rename or remove one.", path)
-        for column in {"scene", "image", "labelled", *labels} & set(named.columns):
-            refuse(
-                twice,
-                pl.col(column).drop_nulls().n_unique().over(KEYS) > 1,
-                f"there is more than one {column}",
-                "Add a sequence column to tell these frames apart.",
-            )
-        frames = named.group_by(KEYS, maintain_order=True).agg(pl.all().drop_nulls().first())
-    return ids.sort_by_name(_one_spelling(frames, "sequence").with_row_index("row")).with_row_index()
+    for column in {"scene", "image", "labelled", *labels} & set(named.columns):
+        refuse(
+            twice,
+            pl.col(column).drop_nulls().n_unique().over(KEYS) > 1,
+            f"there is more than one {column}",
+            "Add a sequence column to tell these frames apart.",
+        )
+    return in_order(named.group_by(KEYS, maintain_order=True).agg(pl.all().drop_nulls().first()))

@@ -7,34 +7,71 @@ import polars as pl
 
 from simgap.core import ids
 from simgap.core.dataset import NAME, Dataset
-from simgap.core.ids import IDS, KEYS, every_name, run_starts
+from simgap.core.ids import IDS, KEYS, every_name
 from simgap.core.task import task_of
 from simgap.errors import InputError, some
 from simgap.io.limits import MAX_BOXES_PER_FRAME
+from simgap.io.names import by_runs, run_starts
+
+# One number for a sequence and a frame is quicker to look up than the two names.
+_CODE = (pl.col("sequence").to_physical().cast(pl.UInt64) * 2**32 + pl.col("frame").to_physical()).alias(
+    "code"
+)
+
+
+def _indexes(rows: pl.DataFrame, places: pl.DataFrame) -> pl.Series:
+    """For each row, the `index` of the place with its sequence and frame, or null."""
+    places = places.select(pl.col(IDS).cast(NAME), "index")
+
+    def looked_up(named: pl.DataFrame) -> pl.Series:
+        if named.equals(places.select(IDS)):
+            return places["index"]
+        distinct = places.select(_CODE, "index").unique("code", keep="first")
+        return named.select(_CODE).join(distinct, on="code", how="left", maintain_order="left")["index"]
+
+    return by_runs(rows.select(IDS), looked_up)
+
+
+def _in_frame_order(boxes: pl.DataFrame, path: Path | None) -> pl.DataFrame:
+    if boxes["index"].has_nulls():
+        boxes = boxes.drop_nulls("index")
+    if not boxes["index"].is_sorted():
+        boxes = boxes[pl.Series(np.argsort(boxes["index"].to_numpy(), kind="stable"), dtype=pl.UInt32)]
+    index = boxes["index"].to_numpy()
+    if (crowded := index[MAX_BOXES_PER_FRAME:] == index[:-MAX_BOXES_PER_FRAME]).any():
+        problem = f"frame {boxes['frame'][int(crowded.argmax())]} has more than {MAX_BOXES_PER_FRAME:,} boxes"
+        raise InputError(problem, "Check the frame column, or keep the best-scored boxes.", path)
+    return boxes
 
 
 def place(boxes: pl.DataFrame, places: pl.DataFrame, path: Path | None) -> pl.DataFrame:
     """Give each box its frame's `index`, in frame order. Boxes of frames that `places` lacks are dropped."""
-    # A frame's boxes mostly stand together, so it is enough to look up the first.
-    starts = run_starts(boxes.select(IDS))
-    places = places.cast(dict.fromkeys(IDS, NAME)).unique(IDS, keep="first")
-    found = boxes.select(IDS).filter(starts).join(places, on=IDS, how="left", maintain_order="left")["index"]
-    boxes = boxes.with_columns(found.gather(starts.cum_sum() - 1))
-    if found.has_nulls():
-        boxes = boxes.drop_nulls("index")
-    index = boxes["index"].to_numpy()
-    if (crowded := np.flatnonzero(np.bincount(index) > MAX_BOXES_PER_FRAME)).size:
-        problem = (
-            f"frame {boxes.filter(index=crowded[0])['frame'][0]} has more than {MAX_BOXES_PER_FRAME:,} boxes"
-        )
-        raise InputError(problem, "Check the frame column, or keep the best-scored boxes.", path)
-    return boxes if boxes["index"].is_sorted() else boxes[np.argsort(index, kind="stable")]
+    return _in_frame_order(boxes.with_columns(_indexes(boxes, places)), path)
 
 
 def place_predictions(rows: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.DataFrame, list[str]]:
+    # Mostly every name is spelled as in the labels, and none has to be worked out.
+    if len(rows) and not (index := _indexes(rows, dataset.frames)).has_nulls():
+        silent = ~pl.col("sequence").is_in(
+            rows["sequence"].unique(maintain_order=True).cast(pl.String).implode()
+        )
+        notes = _silent_sequences(dataset, silent, path)
+        return _in_frame_order(rows.with_columns(index), path), notes
     named = rows.select(IDS).filter(run_starts(rows.select(IDS))).unique(maintain_order=True)
     places, notes = _find_frames(named.cast(pl.String), dataset, path)
     return place(rows, places, path), notes
+
+
+def _silent_sequences(dataset: Dataset, silent: pl.Expr | pl.Series, path: Path) -> list[str]:
+    sequences = dataset.frames.select("sequence").filter(silent).to_series()
+    # A sequence of one frame may well have no predictions.
+    names = some(sequences.filter(sequences.is_duplicated()).unique(maintain_order=True))
+    empty = task_of(dataset).reading.empty_answer
+    return (
+        [f"{path.name} has no predictions at all for {names}; they count as {empty}."]
+        if names and empty
+        else []
+    )
 
 
 def _find_frames(named: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.DataFrame, list[str]]:
@@ -49,12 +86,9 @@ def _find_frames(named: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.
             if len(named):
                 raise InputError(problem, "Give labels and predictions a sequence column.", path)
     else:
-        silent = dataset.frames.filter(~known["sequence_key"].is_in(wanted["sequence_key"].implode()))
-        if len(silent) and (empty := reading.empty_answer):
-            # A sequence of one frame may well have none.
-            sequences = silent.filter(pl.col("sequence").is_duplicated())["sequence"]
-            if names := some(sequences.unique(maintain_order=True)):
-                notes.append(f"{path.name} has no predictions at all for {names}; they count as {empty}.")
+        silent = ~known["sequence_key"].is_in(wanted["sequence_key"].implode())
+        if silent.any() and reading.empty_answer:
+            notes = _silent_sequences(dataset, silent, path)
         else:  # The file covers more drives than the labels do, which is no sign of wrong names.
             wanted = wanted.join(known, on="sequence_key", how="semi")
     if reading.table_format is None:  # A table of one row a frame may name each by its image.

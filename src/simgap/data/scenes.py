@@ -12,7 +12,7 @@ from simgap.stats.gap import Sampling
 
 def frame_copies(dataset: Dataset, model: str | None = None) -> np.ndarray:
     """For each frame, the index of the first frame that shows the same, in whatever sequence."""
-    found = dataset.predictions if model is None else dataset.predictions.filter(model=model)
+    found = dataset.predictions if model is None else dataset.predictions_of(model)
     return task_of(dataset).reading.copies(dataset, found)
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
+from simgap.bars import progress
 from simgap.errors import InputError, some
 from simgap.io.delimited import Layout, cell_batches, find_header
 from simgap.io.limits import MAX_ROWS
-from simgap.io.names import NAME, each_once
+from simgap.io.names import NAME, as_names, each_once
 from simgap.io.spreadsheets import unguarded
 from simgap.io.text import check_size, read_text, refuse, to_numbers
 
@@ -65,11 +66,14 @@ def _typed_batches(path: Path, table: pl.DataFrame | None, wanted: Dtypes) -> It
             if (name := given.strip().lower()) in wanted:
                 cells = pl.nth(at).fill_nan(None) if dtype.is_float() else pl.nth(at)
                 as_number = dtype.is_numeric() and wanted[name].is_numeric()
-                cells = cells.cast(pl.Float64 if as_number else pl.String)
-                columns.append((cells.cast(NAME) if wanted[name] == NAME else cells).alias(name))
-        for start in range(0, count, BATCH_ROWS):
+                as_name = wanted[name] == NAME and (dtype.is_integer() or dtype == NAME)
+                columns.append(
+                    (cells if as_name else cells.cast(pl.Float64 if as_number else pl.String)).alias(name)
+                )
+        for start in progress(range(0, count, BATCH_ROWS), f"Reading {path.name}"):
             rows = scan.slice(start, BATCH_ROWS).select(columns).collect()
-            yield rows.with_columns(file=pl.lit(str(path), NAME))
+            named = (as_names(cells) for cells in rows if wanted[cells.name] == NAME)
+            yield rows.with_columns(*named, file=pl.lit(str(path), NAME))
 
 
 def tidy(rows: pl.DataFrame, numbers: Iterable[str], *, guarded: bool = False) -> pl.DataFrame:

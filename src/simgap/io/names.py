@@ -2,10 +2,29 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 # Names that repeat over millions of boxes take four bytes each. Cast them to String for `.str` or a join.
 NAME = pl.Categorical()
+
+
+def run_starts(table: pl.DataFrame) -> pl.Series:
+    """Whether each row differs from the one before it."""
+    return table.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).to_series()
+
+
+def by_runs(table: pl.DataFrame, work: Callable[[pl.DataFrame], pl.Series]) -> pl.Series:
+    """A value for each row. A frame's boxes mostly stand together, so `work` gets only the first of them."""
+    starts = run_starts(table).arg_true()
+    if len(starts) > len(table) / 2 or starts.first() != 0:
+        return work(table)
+    lengths = np.diff(starts.to_numpy(), append=len(table))
+    return work(table[starts]).gather(np.repeat(np.arange(len(starts), dtype=np.uint32), lengths))
+
+
+def as_names(values: pl.Series) -> pl.Series:
+    return by_runs(values.to_frame(), lambda runs: runs.to_series().cast(pl.String).cast(NAME))
 
 
 def each_once(names: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:

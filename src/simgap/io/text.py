@@ -1,6 +1,8 @@
 """Text files to rows and rows to numbers, with the file and line of whatever is wrong."""
 
 import codecs
+import io
+import math
 import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -63,6 +65,14 @@ def read_utf8(path: Path) -> bytes:
     if detect_encoding(content) in ("utf-16", "utf-32"):
         return read_text(path).encode()
     return content.removeprefix(codecs.BOM_UTF8)
+
+
+def open_utf8(path: Path) -> io.BufferedIOBase:
+    """To read a part at a time. Only a file in another encoding is whole in memory."""
+    check_size(path)
+    if detect_encoding(first_bytes(path, 4)).startswith("utf-8"):
+        return path.open("rb")
+    return io.BytesIO(read_text(path).encode())
 
 
 def first_bytes(path: Path, count: int = 2**16) -> bytes:
@@ -131,10 +141,16 @@ def refuse(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, problem: str, remedy:
         raise InputError(problem.format_map(row) + where, remedy, row.get("file"), row.get("line"))
 
 
+def is_finite(numbers: pl.Series) -> bool:
+    """Their sum settles it in a fraction of the time, unless that overflows."""
+    return math.isfinite(numbers.sum()) or numbers.is_finite().all()
+
+
 def to_numbers(rows: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """Parse those of the named columns that the table has. Empty cells stay null."""
-    names = [name for name in names if name in rows.columns]
-    if not names:
+    schema = rows.schema
+    names = [name for name in names if name in schema]
+    if all(schema[name] == pl.Float64 and is_finite(rows[name]) for name in names):
         return rows
     parsed = rows.select(pl.col(names).cast(pl.Float64, strict=False))
     if any(parsed[name].null_count() > rows[name].null_count() for name in names):

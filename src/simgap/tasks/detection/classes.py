@@ -27,6 +27,9 @@ _RARE = 0.05
 _MANY = 20
 _SAMPLED_LABELS = 200
 
+# The boxes of each class, for each data set or for each model on it.
+_Counts = dict[str, Counter[str]]
+
 
 def _counts(boxes: pl.DataFrame) -> Counter[str]:
     return Counter(dict(boxes["class"].value_counts().iter_rows()))
@@ -102,27 +105,25 @@ def _check_spelling(given: ClassMap, neutral: Sequence[str], present: set[str], 
 
 def _predicted_instead(dataset: Dataset, model: str, members: list[str], others: set[str]) -> str | None:
     """The one of `others` that the model gives to many of this class's objects."""
-    labels = dataset.objects.filter(pl.col("class").is_in(members)).select("index", *CORNERS)
+    labels = (
+        dataset.objects_with("index", "class", *CORNERS).filter(pl.col("class").is_in(members)).drop("class")
+    )
     labels = labels.gather_every(len(labels) // _SAMPLED_LABELS + 1).with_row_index("label")
-    boxes = dataset.predictions.filter(pl.col("class").is_in(others), model=model)
+    boxes = dataset.predictions_of(model).filter(pl.col("class").is_in(others))
     hits = labels.join(boxes, on="index", suffix="_predicted").filter(overlap("_predicted") >= 0.5)
     found = _counts(hits.unique(["label", "class"])).most_common(1)
     return found[0][0] if found and found[0][1] >= max(len(labels) / 4, 5) else None
 
 
 def _check_other_names(
-    datasets: Sequence[Dataset], classes: ClassMap, labelled: dict[str, Counter[str]]
+    datasets: Sequence[Dataset], classes: ClassMap, labelled: _Counts, predicted: _Counts
 ) -> None:
     """Stop where a side or a model has nothing of a class, but something that looks like it."""
     scored = {member for members in classes.values() for member in members}
     in_labels = set[str]().union(*labelled.values())
     for dataset in datasets:
         for model in (None, *dataset.models):
-            own = (
-                _counts(dataset.predictions.filter(model=model))
-                if model
-                else labelled.get(dataset.name, Counter())
-            )
+            own = predicted[f"{model} on {dataset.name}"] if model else labelled.get(dataset.name, Counter())
             for name, members in classes.items():
                 if not own.keys().isdisjoint(members) or in_labels.isdisjoint(members):
                     continue
@@ -143,9 +144,9 @@ def choose_classes(
     datasets: Sequence[Dataset], given: ClassMap | None, neutral: Sequence[str] = ()
 ) -> ClassMap:
     """The classes to score. Without `given`, all that are labelled or predicted, so that none drops out."""
-    labelled = {data.name: counts for data in datasets if (counts := _counts(data.objects))}
+    labelled = {data.name: counts for data in datasets if (counts := _counts(data.objects_with("class")))}
     predicted = {
-        f"{model} on {data.name}": _counts(data.predictions.filter(model=model))
+        f"{model} on {data.name}": _counts(data.predictions_of(model))
         for data in datasets
         for model in data.models
     }
@@ -180,7 +181,7 @@ def choose_classes(
             and (counts.total() >= _MANY or all(map(str.isdigit, counts)))
         ):
             raise mismatch(f"{name} predicts {_listed(counts)}, while {some(classes)} would be scored")
-    _check_other_names(datasets, classes, labelled)
+    _check_other_names(datasets, classes, labelled, predicted)
     return classes if given else classes | {name: [name] for name in sorted(present - scored - set(neutral))}
 
 

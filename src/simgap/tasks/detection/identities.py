@@ -11,10 +11,20 @@ from simgap.tasks.detection.coincidence import box_hashes
 _MIN_IOU = 0.3
 
 
-def _first_rows(keys: pl.DataFrame) -> np.ndarray:
+def _first_rows(*keys: pl.Series | np.ndarray) -> np.ndarray:
     """For each row, the first row with the same keys."""
-    rows = keys.with_row_index("row").select(pl.col("row").first().over(keys.columns))
-    return rows.to_series().to_numpy().astype(np.int64)
+    table = pl.DataFrame({str(at): key for at, key in enumerate(keys)})
+    rows = table.with_row_index("row").select(pl.col("row").first().over(table.columns).cast(pl.Int32))
+    return rows.to_series().to_numpy(writable=True)
+
+
+def _track_codes(labels: pl.DataFrame) -> pl.Series:
+    """One number for each sequence, track and class, which groups twice as quickly as the three."""
+    code = pl.lit(0, pl.Int64)
+    for name in ("sequence", "track", "class_id"):
+        part = pl.col(name).to_physical().cast(pl.Int64).fill_null(-1)
+        code = code * (part.max() - part.min() + 1) + part
+    return labels.select(code).to_series()
 
 
 def identities(labels: pl.DataFrame, copies: np.ndarray) -> np.ndarray:
@@ -22,25 +32,20 @@ def identities(labels: pl.DataFrame, copies: np.ndarray) -> np.ndarray:
 
     The boxes of a repeated frame belong to the objects of its first copy, which `copies` names.
     """
-    frame, class_id = (
-        labels["index"].to_numpy().astype(np.int32),
-        labels["class_id"].to_numpy().astype(np.int32),
-    )
-    first, loose = np.arange(len(labels)), labels["track"].is_null().to_numpy()
-    if not loose.all():
-        first = _first_rows(labels.select(pl.col("sequence", "track").to_physical(), "class_id"))
+    frame, class_id = (labels[name].cast(pl.Int32).to_numpy() for name in ("index", "class_id"))
+    loose = labels["track"].is_null().to_numpy()
+    if loose.all():
+        first = np.arange(len(labels), dtype=np.int32)
+    else:
+        first = _first_rows(_track_codes(labels))
         # A track with two boxes in one frame is a placeholder, such as -1 for every box.
-        crowded = kernels.twice_in_a_frame(first, frame)
-        loose = loose | crowded[first]
-    rows = np.flatnonzero(loose & (class_id >= 0))
-    rows = rows[kernels.group(class_id[rows], class_id.max(initial=0) + 1)[0]]
-    first[rows] = rows[
-        kernels.continued(
-            labels.select(CORNERS).to_numpy(order="c")[rows], frame[rows], class_id[rows], _MIN_IOU
-        )
-    ]
-    if (copies == np.arange(len(copies))).all():
-        return first
-    return first[
-        _first_rows(pl.DataFrame({"frame": copies[frame], "box": box_hashes(labels), "class_id": class_id}))
-    ]
+        loose = loose | kernels.twice_in_a_frame(first, frame)[first]
+    if len(rows := np.flatnonzero(loose & (class_id >= 0))):
+        rows = rows[kernels.group(class_id[rows], class_id.max() + 1)[0]]
+        boxes = labels.select(CORNERS)[rows].to_numpy(order="c")
+        first[rows] = rows[kernels.continued(boxes, frame[rows], class_id[rows], _MIN_IOU)]
+    repeated = np.bincount(copies, minlength=len(copies))[copies] > 1
+    if repeated.any() and len(rows := np.flatnonzero(repeated[frame])):
+        hashes = box_hashes(labels.select(CORNERS)[rows])
+        first[rows] = first[rows[_first_rows(copies[frame[rows]], hashes, class_id[rows])]]
+    return first

@@ -5,12 +5,12 @@ from pathlib import Path
 import polars as pl
 
 from simgap.core.dataset import CORNERS, GRADES, NAME, SOLID
-from simgap.core.ids import run_starts
 from simgap.data.formats import table
 from simgap.data.formats.table import FRAME_COLUMNS, having
 from simgap.data.formats.video import with_video
 from simgap.data.source import Raw, Source
 from simgap.io.columns import column_batches, stack
+from simgap.io.names import run_starts
 from simgap.io.own_columns import frame_values
 from simgap.io.text import refuse
 from simgap.tasks.detection import solids
@@ -35,8 +35,8 @@ def read_table(source: Source, path: Path, names: list[str], shape: tuple[str, .
     for rows in map(
         table.checked_rows, column_batches(path, ("frame", "class", *shape), wanted, source.table)
     ):
-        starts = run_starts(having(rows, *FRAME_COLUMNS, *own))
-        frame_parts.append(having(rows, *FRAME_COLUMNS, *time, *own, "file", "line").filter(starts))
+        starts = run_starts(having(rows, *FRAME_COLUMNS, *own)).arg_true()
+        frame_parts.append(having(rows, *FRAME_COLUMNS, *time, *own, "file", "line")[starts])
         boxes = having(rows, *dict.fromkeys((*box_columns, *own)), "file", "line")
         box_parts.append(boxes.filter(pl.any_horizontal(pl.col(shaping).is_not_null())))
     frames = stack(frame_parts)
@@ -54,7 +54,9 @@ def read_table(source: Source, path: Path, names: list[str], shape: tuple[str, .
     values = [one for name in own if (one := frame_values(name, keys, frames, boxes)) is not None]
     frames, of_frames = frames.with_columns(values), [one.name for one in values]
     boxes = boxes.drop(of_frames).rename(own, strict=False)
-    frames = frames.unique(having(frames, *FRAME_COLUMNS).columns, keep="first", maintain_order=True)
+    frames = frames.filter(run_starts(having(frames, *FRAME_COLUMNS)))
+    if frames.select(keys).hash_rows().n_unique() < len(frames):
+        frames = frames.unique(having(frames, *FRAME_COLUMNS).columns, keep="first", maintain_order=True)
     frames = having(frames, *FRAME_COLUMNS, *time, *of_frames).rename(time | own, strict=False)
     frames = table.with_time_of_day(frames.cast({NAME: pl.String}))
     return with_video(Raw(table.with_images(frames, source), as_shares(boxes), [path], notes=notes), source)
@@ -68,5 +70,7 @@ def as_shares(boxes: pl.DataFrame) -> pl.DataFrame:
             remedy = "Give a share from 0 to 1, or KITTI's grades 0 to 3 throughout."
             refuse(boxes, ~value.is_in([-1.0, 0.0, 1.0, 2.0, 3.0]), f"{name} is {{{name}:g}}", remedy)
             value = value.cast(pl.Int8).replace_strict(GRADES, default=None)
+        elif not (boxes[name] < 0).any():
+            continue
         boxes = boxes.with_columns(pl.when(value >= 0).then(value))
     return boxes

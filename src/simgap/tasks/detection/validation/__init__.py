@@ -26,9 +26,7 @@ _MIN_GAIN = 1.1
 
 def checked_labels(dataset: Dataset) -> Dataset:
     """Without placeholder boxes, whose frames stay labelled, and clipped where the image's size is known."""
-    boxes.refuse_only_placeholders(
-        dataset.boxes.select(CORNERS).filter(~dataset.boxes["ignore"]), "labels", dataset.path
-    )
+    boxes.refuse_only_placeholders(dataset.objects_with(*CORNERS), "labels", dataset.path)
     labels, notes = boxes.without_placeholders(dataset.boxes, dataset.frames, "labels")
     dataset = boxes.with_sizes(replace(dataset, boxes=labels))
     notes += boxes.repeats(labels, dataset.frames, "labels", dataset.path)
@@ -75,8 +73,7 @@ def check_predictions(dataset: Dataset, found: pl.DataFrame, place: Place, forma
 def check_class_ids(dataset: Dataset, classes: ClassMap | None) -> None:
     """The slips that only the user's classes can rule out, such as the id of a model's only class."""
     for model in dataset.models:
-        found = dataset.predictions.filter(model=model) if len(dataset.models) > 1 else dataset.predictions
-        if slip := class_ids.find(Sample.of(dataset, found), classes or {}):
+        if slip := class_ids.find(Sample.of(dataset, dataset.predictions_of(model)), classes or {}):
             raise InputError(*slip, f"{model} on {dataset.name}")
 
 

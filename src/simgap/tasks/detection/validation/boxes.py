@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ PLACEHOLDER = (_LEFT == _RIGHT) | (_TOP == _BOTTOM) | _FIRST_PIXEL
 _SIZED = ((pl.col("width") > 0) & (pl.col("height") > 0)).fill_null(False)
 _MIN_BOXES = 10
 _IMAGES_MEASURED = 20
+_BLOCK = 2**13
 
 
 def on_frames(boxes: pl.DataFrame, frames: pl.DataFrame) -> str:
@@ -44,14 +46,29 @@ def refuse_only_placeholders(boxes: pl.DataFrame, what: str, path: Place) -> Non
         )
 
 
+def _possible_repeats(boxes: pl.DataFrame) -> np.ndarray:
+    """The rows that share one number with another, which is far quicker to see than equal rows.
+
+    Boxes come by frame, so blocks of whole frames can be sorted apart, within the processor's cache.
+    """
+    index, left, top, right, bottom = (boxes[name].to_numpy() for name in ("index", *CORNERS))
+    found = [np.empty(0, int)]
+    for start, end in pairwise([*index.searchsorted(index[::_BLOCK]), len(index)]):
+        rows = slice(start, end)
+        numbers = (
+            index[rows] * np.pi + left[rows] + top[rows] * np.e + right[rows] / np.pi + bottom[rows] / np.e
+        )
+        ordered = np.sort(numbers)
+        if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
+            found.append(start + np.flatnonzero(np.isin(numbers, twice)))
+    return np.concatenate(found)
+
+
 def repeats(boxes: pl.DataFrame, frames: pl.DataFrame, what: str, path: Place) -> list[str]:
     """A note on a few boxes that stand twice. Many mean that an export was appended to an earlier one."""
-    key = boxes.select("index", "class", *CORNERS, *({"score"} & set(boxes.columns)))
-    # One number a box rules out repeats several times as quickly as whole rows do.
-    quick = key.select(pl.col("index") * np.pi + _LEFT + _TOP * np.e + _RIGHT / np.pi + _BOTTOM / np.e)
-    if quick.to_series().n_unique() == len(boxes):
-        return []
-    again = boxes.filter(~key.select(pl.struct(pl.all()).is_first_distinct()).to_series())
+    suspects = boxes[_possible_repeats(boxes)]
+    key = pl.struct("index", "class", *CORNERS, *({"score"} & set(boxes.columns)))
+    again = suspects.filter(~key.is_first_distinct())
     if len(again) >= max(_MIN_BOXES, len(boxes) / 3):
         remedy = "Export them again into an empty folder, or remove the repeats."
         raise InputError(f"{len(again):,} of the {len(boxes):,} {what} repeat another", remedy, path)

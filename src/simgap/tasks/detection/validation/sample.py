@@ -25,6 +25,14 @@ def clip(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.fmax(np.fmin(corners, limits), 0 * limits)
 
 
+def _counts(index: np.ndarray, frames: int) -> np.ndarray:
+    """The rows of each frame in a sorted `index`. `np.bincount` would first copy it to a wider type."""
+    starts = np.flatnonzero(np.r_[len(index) > 0, index[1:] != index[:-1]])
+    counts = np.zeros(frames, int)
+    counts[index[starts]] = np.diff(starts, append=len(index))
+    return counts
+
+
 @dataclass(frozen=True)
 class Sample:
     """`label_frame` and `box_frame` count within `frames`, which are rows of the data set."""
@@ -46,8 +54,9 @@ class Sample:
             predictions = predictions.sort("index", maintain_order=True)
         count, index = len(dataset.frames), dataset.boxes["index"].to_numpy()
         ignored = dataset.boxes["ignore"].to_numpy()
-        objects = np.bincount(index[~ignored], minlength=count) * dataset.frames["labelled"].to_numpy()
-        near = np.convolve(np.bincount(predictions["index"].to_numpy(), minlength=count), np.ones(3))[1:-1]
+        objects = _counts(index, count) - np.bincount(index[ignored], minlength=count)
+        objects *= dataset.frames["labelled"].to_numpy()
+        near = np.convolve(_counts(predictions["index"].to_numpy(), count), np.ones(3))[1:-1]
         frames = np.flatnonzero(objects * near)
         wanted = min(len(frames), MAX_FRAMES, 10 + MAX_LABELS * len(frames) // max(objects[frames].sum(), 1))
         # Even steps could fall in with a model that runs on every other frame.
