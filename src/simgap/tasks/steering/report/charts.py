@@ -3,29 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from simgap.report.figures import GREY, INK, REAL, SIM, chart, figure, short
+from simgap.report.axes import Axis
+from simgap.report.figures import ACROSS, DOTTED, GREY, INK, REAL, SIM, Chart
 from simgap.tasks.steering.traces import TraceRow
 
 
-@chart
-def steering_over_time(sides: Sequence[TraceRow]) -> Iterator[Figure]:
+def steering_over_time(sides: Sequence[TraceRow]) -> Iterator[Chart]:
     reach = 1.08 * max(abs(angle) for row in sides for angle in (*row.recorded, *row.predicted, 0.01))
     for row, colour in zip(sides, (REAL, SIM), strict=True):
-        made = figure(2.5)
-        axes = made.subplots()
-        for angles, name, ink, width in (
-            (row.recorded, "recorded", INK, 0.6),
-            (row.predicted, "predicted", colour, 1),
-        ):
-            places = np.insert(np.arange(len(angles), dtype=float), row.breaks, np.nan)
-            axes.plot(places, np.insert(angles, row.breaks, np.nan), label=name, color=ink, linewidth=width)
+        time = Axis("compared frames, in time order", 0, len(row.recorded) - 1)
+        chart = Chart(time, Axis("share of full lock", -reach, reach), row.domain)
+        places = np.insert(np.arange(len(row.recorded), dtype=float), row.breaks, np.nan)
+        chart.line(places, np.insert(row.recorded, row.breaks, np.nan), INK, width=0.8, name="recorded")
+        chart.line(places, np.insert(row.predicted, row.breaks, np.nan), colour, width=1.3, name="predicted")
         for place in row.breaks[:50]:
-            axes.axvline(place - 0.5, color=GREY, linestyle=":", linewidth=0.8)
-        axes.set_title(short(row.domain, 12), loc="left", fontweight="bold")
-        axes.set(xlabel="compared frames, in time order", ylabel="share of full lock")
-        axes.set(xmargin=0, ylim=(-reach, reach))
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderpad=0, handlelength=1)
-        axes.grid(axis="y")
-        yield made
+            chart.line(place - 0.5, ACROSS, GREY, DOTTED, 1)
+        yield chart

@@ -13,7 +13,7 @@ from simgap.report import checks, conditions, steps, wording
 from simgap.report.terminal import STYLES, plain, table
 from simgap.workflows.compare.findings import Findings
 from simgap.workflows.compare.replay import study_file
-from simgap.workflows.compare.view import changes, choosing, evidence, realism, sentences
+from simgap.workflows.compare.view import changes, charts, choosing, evidence, realism, sentences
 from simgap.workflows.compare.view.first_step import first_step
 
 _MAX_ROWS, _MAX_REMARKS = 8, 5
@@ -97,20 +97,15 @@ def summary(findings: Findings) -> Group:
 
 
 def context(findings: Findings) -> dict[str, Any]:
-    # Matplotlib is slow to import, and only the page needs it.
-    from simgap.workflows.compare.view import behaviour_charts, choosing_charts, realism_charts
-
     return {
         "sentences": sentences,
         "step": first_step(findings),
-        "behaviour_charts": behaviour_charts,
+        "charts": charts,
         "pictures": task_of(findings).pictures,
         "changes": changes,
         "choosing": choosing,
-        "choosing_charts": choosing_charts,
         "evidence": evidence,
         "realism": realism,
-        "realism_charts": realism_charts,
         "study_file": study_file(findings),
         # Each comparison's simulator, model and heading.
         "comparisons": [
