@@ -2,12 +2,12 @@ import dataclasses
 import json
 import re
 import shutil
-from pathlib import Path
 
 import cv2
 import numpy as np
 import polars as pl
 import pytest
+from manual import examples
 from planted import World, dataset
 from toy_street import POOR, detector, draw_car, street, through, write
 
@@ -153,8 +153,7 @@ def test_a_translator_that_saw_everything_cannot_be_judged(home, tmp_path):
 
 def test_the_python_example_in_the_docs(home, monkeypatch, capsys):
     monkeypatch.chdir(home)
-    page = (Path(__file__).parents[2] / "docs/choosing.md").read_text()
-    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {"detector": detector})
+    exec(*examples("translation.md", "python", "Choosing"), {"detector": detector})
     assert capsys.readouterr().out.startswith("confirmed camera")
 
 

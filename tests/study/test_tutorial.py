@@ -1,55 +1,76 @@
-"""The tutorial as it is written, with a toy in place of DETR."""
+"""The tutorial's jobs as they are written, on made-up data. The command line and Python must agree."""
 
-import re
-import shlex
 from pathlib import Path
 
-import numpy as np
 import pytest
-import toy
-from PIL import Image, ImageDraw
+from manual import commands, examples
+from planted import World
+from planted3d import Drive
 
 import simgap
 from simgap.cli import main
 
-PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
-FOCAL, WIDTH, HEIGHT, FRAMES = 60, 64, 32, 110
 
-
-def blocks(language):
-    text = PAGE.replace("facebook/detr-resnet-50", Path(toy.MODEL).as_posix())
-    return "".join(re.findall(rf"(?s)```{language}\n(.*?)```", text))
-
-
-def write_drive(folder):
-    """A red car crosses the view, side on."""
-    for name in ("calib", "label_02", "image_02/0000"):
-        (folder / name).mkdir(parents=True)
-    (folder / "calib/0000.txt").write_text(f"P2: {FOCAL} 0 {WIDTH / 2} 0 0 {FOCAL} {HEIGHT / 2} 0 0 0 1 0")
-    rows, random = [], np.random.default_rng(0)
-    for frame in range(FRAMES):
-        x, z = 5 * (frame / FRAMES - 0.5), 9 + np.cos(frame / 2)
-        box = np.array([x - 2, 0.15, x + 2, 1.65]) * FOCAL / (z - 0.8) + [WIDTH / 2, HEIGHT / 2] * 2
-        photo = Image.fromarray(np.full((HEIGHT, WIDTH, 3), random.integers(100, 120), np.uint8))
-        ImageDraw.Draw(photo).rectangle(box.tolist(), (200, 20, 20) if frame % 5 else (130, 90, 90))
-        photo.save(folder / f"image_02/0000/{frame:06d}.png")
-        rows.append(" ".join(map(str, [frame, 0, "Car", 0, 0, 0, *box, 1.5, 1.6, 4, x, 1.65, z, 0])))
-    (folder / "label_02/0000.txt").write_text("\n".join(rows))
-
-
-def test_the_three_jobs_agree_on_the_command_line_and_in_python(tmp_path, monkeypatch, capsys):
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    toy.write_blocks(Path("kitti"), 40, haze=0.9)
-    toy.write_blocks(Path("carla"), 40)
-    write_drive(Path("drive"))
-    for line in blocks("sh").replace("\\\n", "").splitlines():
-        words = shlex.split(line)[1:]
-        if words[0] == "estimate":  # Unlike DETR, the toy is code, which a plan never starts.
-            assert main(words) == 2 and "runs code" in capsys.readouterr().err
-            words += ["--model", toy.MODEL]
-        assert main(words) == 0, line
-    names = {}
-    exec(blocks("python"), names)
-    assert simgap.load("stand-in").gaps == names["result"].gaps
-    assert simgap.load("closed").findings.candidates == {"with-camera"}
-    assert simgap.load("estimate").estimate == names["score"].estimate == pytest.approx(0.8, abs=0.05)
+
+
+def follow(job):
+    """The commands' exit statuses, and the names that the Python leaves."""
+    statuses, names = [main(words) for words in commands("tutorial.md", job)], {"simgap": simgap}
+    exec("".join(examples("tutorial.md", "python", job)), names)
+    return statuses, names
+
+
+def write_detections(**worlds):
+    """v1 is v2 without its weaker predictions."""
+    for seed, (side, world) in enumerate(worlds.items()):
+        labels, found = world.tables(seed)
+        Path(side).mkdir()
+        labels.write_csv(f"{side}/labels.csv")
+        found.write_csv(f"v2-{side}.csv")
+        found.gather_every(2).write_csv(f"v1-{side}.csv")
+
+
+def test_gating_a_release():
+    job = "Gate a release of two detectors"
+    write_detections(kitti=World(frames=150), carla=World(frames=150))
+    Path("release.toml").write_text(*examples("tutorial.md", "toml", job))
+    statuses, names = follow(job)
+    assert statuses == [0, 0] and names["release"].passed
+    assert simgap.load("release").checks == names["release"].checks
+    assert [change.direction for change in names["release"].changes] == ["same"] * 2
+
+
+def test_finding_the_cause():
+    write_detections(kitti=World(frames=150, smallest=35), carla=World(frames=150))
+    statuses, names = follow("Find why CARLA differs from KITTI")
+    assert statuses == [0]
+    assert [row.options for row in simgap.load("why").advice] == [row.options for row in names["why"].advice]
+    assert "labels" in [row.cause for row in names["why"].advice]
+    assert Path("misses.png").exists()
+
+
+def test_comparing_runs_and_estimating_from_few():
+    statuses, names = follow("Compare closed-loop runs")
+    assert statuses + [main(words) for words in commands("runs.md")] == [0] * 5
+    demo, mean, tail, estimate = map(simgap.load, ("collisions", "mean", "tail", "estimate"))
+    assert [(one.name, one.verdict) for one in demo.checks[1:]] == [
+        ("dry", "equivalent"),
+        ("wet", "different"),
+    ]
+    assert mean.checks == names["mean"].checks
+    assert mean.passed and mean.findings.runs.tails and not tail.passed
+    assert estimate.low < mean.checks[0].real < estimate.high
+    assert estimate.estimate == pytest.approx(mean.checks[0].real, abs=0.1)
+
+
+def test_judging_by_range():
+    for seed, files in enumerate([("road.csv", "road-found.csv"), ("lidar-sim.csv", "lidar-found.csv")], 1):
+        for table, file in zip(Drive(frames=100).tables(seed), files, strict=True):
+            table.write_csv(file)
+    statuses, names = follow("Judge a 3D detector by range")
+    assert statuses == [0]
+    assert simgap.load("range").checks == names["ranges"].checks
+    assert len(names["ranges"].checks) == 5

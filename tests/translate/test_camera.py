@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 import tomllib
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from manual import examples
 from msgspec.structs import replace
 from PIL import Image
 from scipy import ndimage
@@ -25,8 +25,6 @@ from simgap.translate import open_translator, train_camera
 from simgap.translate.camera import Camera, as_toml, read_camera
 from simgap.translate.camera_fit import fit_camera
 from simgap.translate.camera_jpeg import jpeg_quality
-
-DOCS = (Path(__file__).parents[2] / "docs/camera.md").read_text()
 
 
 def frames(seed, count=24):
@@ -258,9 +256,10 @@ def test_a_wrong_file_names_its_fault(tmp_path, text, message):
 def test_the_examples_in_the_docs(sides, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "real", street(60, 1), through(POOR), False), write(tmp_path / "sim", street(60, 2))
-    exec(re.search(r"(?s)```python\n(.*?)```", DOCS)[1], {})
+    exec(examples("translation.md", "python")[0], {})
     assert len(simgap.read("with-camera").frames) == 60
-    file, condition = re.findall(r"(?s)```toml\n(.*?)```", DOCS)
+    [file] = examples("translation.md", "toml")
+    condition = "[conditions.our-camera.effects]" + file.split("[effects]")[1]
     Path("mine.toml").write_text(file)
     crossing = Path(simgap.__file__).parent / "simulate/scenes/crossing.toml"
     Path("scene.toml").write_text(f"{crossing.read_text()}\n{condition}")

@@ -1,14 +1,13 @@
 import json
-import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from blocks import REAL, SIM, contents, write_blocks
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from manual import examples
 from PIL import Image
 
 import simgap
@@ -246,8 +245,7 @@ def test_the_python_example(both, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for dataset in both:
         shutil.copytree(dataset.path, dataset.name)
-    page, names = Path(__file__).parents[2] / "docs/translation.md", {}
-    exec(re.search(r"(?s)```python\n(.*?)```", page.read_text())[1], names)
+    exec(*examples("translation.md", "python", "CycleGAN and pix2pix"), names := {})
     assert [len(simgap.read(folder).frames) for folder in names["candidates"]] == [40] * 3
 
 

@@ -1,4 +1,4 @@
-"""What is refused at once, rather than run out of time or memory on. docs/limits.md states these."""
+"""What is refused at once, rather than run out of time or memory on. docs/input-checks.md states these."""
 
 # Labels are parsed whole, in a few times their size of memory.
 MAX_BYTES = 8 * 2**30

@@ -81,7 +81,7 @@ def as_toml(camera: Camera, height: int) -> str:
 
 
 def read_camera(path: Path) -> Camera:
-    return read_toml(path, Camera, "See docs/camera.md for its keys.")
+    return read_toml(path, Camera, "See docs/translation.md for its keys.")
 
 
 def develop(camera: Effects, frame: Rgb) -> Rgb:

@@ -17,7 +17,7 @@ from simgap.workflows.study import ALIGN, Domain, Study, as_list, located, make_
 
 # A model of the user's may well be called inception or encoder.
 _TOP_KEYS = {"classes", "out", *(option.name.rstrip("_") for option in fields(Options))} - set(MAYBE_PATHS)
-_KEYS = "See the study file's keys in docs/study.md."
+_KEYS = "See the study file's keys in docs/reference.md."
 
 
 class _File(msgspec.Struct):
