@@ -10,7 +10,6 @@ from simgap.data.masks import Masks
 from simgap.data.regions import BACKGROUND
 from simgap.errors import InputError, some
 from simgap.images.files import read_rgb
-from simgap.images.pixel_metrics import TooSmall, pair_metrics
 from simgap.images.sizes import UnlikeShapes, same_size
 from simgap.realism.encoders import Network, run_network
 from simgap.realism.segmenters import Segmenter, segment
@@ -53,6 +52,8 @@ def pixel_values(pairs: Pairs) -> tuple[Values, str | None]:
 
 
 def _pixels(pair: tuple[str, str]) -> dict[str, float] | str:
+    from simgap.images.pixel_metrics import TooSmall, pair_metrics  # Numba is slow to import.
+
     try:
         return pair_metrics(read_rgb(pair[0]), read_rgb(pair[1]))
     except (UnlikeShapes, TooSmall) as error:

@@ -1,16 +1,20 @@
-"""The papers' tests. They take frames as independent, so they are reported and never decide a verdict."""
+"""The papers' tests. They take frames as independent, so they are reported and never decide a verdict.
+
+`scipy.stats` has them too, but importing it would add a third to a small run.
+"""
 
 import math
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 ALPHA = 0.05
-_POWER_DRAWS = 20_000
-# SciPy's Shapiro-Wilk p-value is not accurate past this, so longer series are thinned evenly.
+# The Shapiro-Wilk p-value is not accurate past this, so longer series are thinned evenly.
 _MAX_FOR_SHAPIRO = 5000
+# As in R, the Kolmogorov-Smirnov p-value is exact while the product of the sizes is under this.
+_MAX_FOR_EXACT_KS = 10_000
 
 
 @dataclass(frozen=True)
@@ -27,44 +31,101 @@ class Classical:
     power: float = math.nan
 
 
-def _shapiro(values: np.ndarray) -> float:
-    thinned = values[:: -(-len(values) // _MAX_FOR_SHAPIRO)]
-    return stats.shapiro(thinned).pvalue if np.ptp(thinned) else math.nan
+def _polynomial(x: float, *coefficients: float) -> float:
+    return sum(one * x**power for power, one in enumerate(coefficients))
 
 
-def _power(effect: float, *samples: np.ndarray) -> float:
-    """How often the t-test rejects on normal samples with these sizes, spreads and this difference."""
-    rng = np.random.default_rng(0)
-    sizes = np.array([len(sample) for sample in samples])
-    variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
-    # Means and variances are drawn from their known laws, which is the same as drawing whole samples.
-    drawn = variances * rng.chisquare(sizes - 1, (_POWER_DRAWS, len(samples))) / (sizes - 1)
-    t = rng.normal(effect, np.sqrt(variances.sum()), _POWER_DRAWS) / np.sqrt(drawn.sum(1))
-    degrees_of_freedom = variances.sum() ** 2 / np.sum(variances**2 / (sizes - 1))
-    return (
-        float(np.mean(np.abs(t) > stats.t.isf(ALPHA / 2, degrees_of_freedom)))
-        if variances.any()
-        else math.nan
+@lru_cache(64)
+def _shapiro_weights(size: int) -> np.ndarray:
+    scores = special.ndtri((np.arange(size) + 0.625) / (size + 0.25))
+    weights = scores / np.linalg.norm(scores)
+    if size > 3:
+        corrections = (
+            _polynomial(size**-0.5, 0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633),
+            _polynomial(size**-0.5, 0, 0.221157, -0.147981, -2.071190, 4.434685, -2.706056),
+        )
+        outer = 2 if size > 5 else 1
+        ends, middle = weights[-outer:] + corrections[-outer:], scores[outer:-outer]
+        weights = np.concatenate(
+            [-ends[::-1], middle * np.sqrt((1 - 2 * ends @ ends) / (middle @ middle)), ends]
+        )
+    return weights
+
+
+def _shapiro_wilk(values: np.ndarray) -> float:
+    """The p-value, by Royston's approximations (1992, Statistics and Computing 2, 117-119)."""
+    values = np.sort(values[:: -(-len(values) // _MAX_FOR_SHAPIRO)])
+    if values[0] == values[-1]:
+        return math.nan
+    size, values = len(values), values - values.mean()
+    w = min((_shapiro_weights(size) @ values) ** 2 / (values @ values), 1 - 1e-16)
+    if size == 3:
+        return max(6 / math.pi * math.asin(w**0.5) - 2, 0)
+    if size < 12:
+        normal = -math.log(0.459 * size - 2.273 - math.log1p(-w))
+        mean = _polynomial(size, 0.544, -0.39978, 0.025054, -0.0006714)
+        log_spread = _polynomial(size, 1.3822, -0.77857, 0.062767, -0.0020322)
+    else:
+        normal = math.log1p(-w)
+        mean = _polynomial(math.log(size), -1.5861, -0.31082, -0.083751, 0.0038915)
+        log_spread = _polynomial(math.log(size), -0.4803, -0.082676, 0.0030302)
+    return float(special.ndtr((mean - normal) / math.exp(log_spread)))
+
+
+def kolmogorov_smirnov(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """The greatest distance between two samples' distribution functions, and its p-value."""
+    few, many = sorted((np.sort(first), np.sort(second)), key=len)
+    m, n, both = len(few), len(many), np.concatenate([few, many])
+    apart = np.abs(n * few.searchsorted(both, "right") - m * many.searchsorted(both, "right")).max()
+    if m * n >= _MAX_FOR_EXACT_KS:
+        return float(apart / (m * n)), float(special.kolmogorov(apart / math.sqrt(m * n * (m + n))))
+    # Of all orders of the two samples, these are the ones that never get so far apart (Hodges, 1958).
+    orders = np.eye(1, n + 1)[0]
+    for inside in np.abs(n * np.arange(m + 1)[:, None] - m * np.arange(n + 1)) < apart:
+        orders = np.cumsum(orders * inside) * inside
+    return float(apart / (m * n)), max(float(1 - orders[-1] / math.comb(m + n, m)), 0)
+
+
+def _p_and_power(effect: float, *samples: np.ndarray) -> tuple[float, float]:
+    """Of the t-test. The power is that for normal samples with these sizes, spreads and this difference."""
+    variances = [one.var(ddof=1) / len(one) for one in samples]
+    if not (variance := sum(variances)):
+        return 0 if effect else math.nan, math.nan
+    t = abs(effect) / math.sqrt(variance)
+    degrees = 1 / sum(
+        (own / variance) ** 2 / (len(one) - 1) for own, one in zip(variances, samples, strict=True)
     )
+    # A tail that is too small for SciPy to compute comes as NaN.
+    limit = -special.stdtrit(degrees, ALPHA / 2)
+    missed, wrong = np.fmax(special.nctdtr(degrees, t, (limit, -limit)), 0)
+    return float(2 * special.stdtr(degrees, -t)), float(1 - missed + wrong)
+
+
+def t_tests(real: np.ndarray, sim: np.ndarray, *, paired: bool) -> Classical:
+    """Welch's and the paired t-test, Cohen's d and the power. NaN marks a frame without a value."""
+    differences = _known(sim - real) if paired else np.empty(0)
+    real, sim = _known(real), _known(sim)
+    if min(len(real), len(sim)) < 3:
+        return Classical()
+    effect = sim.mean() - real.mean()
+    (welch_p, power), paired_p = _p_and_power(effect, real, sim), math.nan
+    if len(differences) >= 3:
+        paired_p, power = _p_and_power(differences.mean(), differences)
+    pooled = (len(real) * real.var() + len(sim) * sim.var()) / (len(real) + len(sim) - 2)
+    with np.errstate(all="ignore"):  # Constant series give NaN, which is reported as such.
+        return Classical(welch_p, paired_p, cohens_d=float(effect / np.sqrt(pooled)), power=power)
 
 
 def classical_tests(real: np.ndarray, sim: np.ndarray, *, paired: bool) -> Classical:
-    """Welch's t, the paired t, Kolmogorov-Smirnov and Shapiro-Wilk. NaN marks a frame without a value."""
-    differences = (sim - real)[~np.isnan(sim - real)] if paired else np.empty(0)
-    real, sim = real[~np.isnan(real)], sim[~np.isnan(sim)]
+    """The `t_tests`, with Kolmogorov-Smirnov and Shapiro-Wilk."""
+    found, real, sim = t_tests(real, sim, paired=paired), _known(real), _known(sim)
     if min(len(real), len(sim)) < 3:
-        return Classical()
-    paired = len(differences) >= 3
-    with warnings.catch_warnings(action="ignore"):  # Constant series give NaN, which is reported as such.
-        effect, ks = sim.mean() - real.mean(), stats.ks_2samp(real, sim)
-        pooled = (len(real) * real.var() + len(sim) * sim.var()) / (len(real) + len(sim) - 2)
-        return Classical(
-            welch_p=float(stats.ttest_ind(sim, real, equal_var=False).pvalue),
-            paired_t_p=float(stats.ttest_1samp(differences, 0).pvalue) if paired else math.nan,
-            ks=float(ks.statistic),
-            ks_p=float(ks.pvalue),
-            real_shapiro_p=float(_shapiro(real)),
-            sim_shapiro_p=float(_shapiro(sim)),
-            cohens_d=float(effect / np.sqrt(pooled)),
-            power=_power(differences.mean(), differences) if paired else _power(effect, real, sim),
-        )
+        return found
+    ks, ks_p = kolmogorov_smirnov(real, sim)
+    return replace(
+        found, ks=ks, ks_p=ks_p, real_shapiro_p=_shapiro_wilk(real), sim_shapiro_p=_shapiro_wilk(sim)
+    )
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scipy import optimize
+import scipy  # Its parts load on first use.
 
 from simgap.core.comparison import Scene
 from simgap.stats.gap import Measure
@@ -56,7 +56,7 @@ def share_closed(raw: Scene, candidate: Scene, level: float = 0.95) -> Share | N
                 return None
             inside, step = ratio + step, step * 2
         ends.append(
-            optimize.brentq(beyond, inside, ratio + step, xtol=1e-3) if beyond(inside) < 0 else inside
+            scipy.optimize.brentq(beyond, inside, ratio + step, xtol=1e-3) if beyond(inside) < 0 else inside
         )
     least = 0 if ends[0] < 0 < ends[1] else min(map(abs, ends))
     return Share(1 - abs(ratio), 1 - max(map(abs, ends)), 1 - least)
