@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -111,6 +112,11 @@ class Dataset:
         own = self.predictions["model"] == model
         rows = slice(start := own.arg_max() or 0, start + int(own.sum()))
         return self.predictions[rows] if own[rows].all() else self.predictions.filter(own)
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """For what is costly to derive from the labels, and has several users."""
+        return {}
 
     @cached_property
     def sizes(self) -> np.ndarray:
