@@ -3,6 +3,9 @@
     python benchmarks/advice.py FOLDER [--seeds 7 8 9] [--only noise blur]
 
 FOLDER keeps the renders and the detector. Seeds 0 to 6 were used for tuning.
+
+Each of eight faults is planted at three strengths in rendered frames, which `small_detector` then sees. No
+command changes vehicles or scenery, so there the script changes the simulator and tests only the naming.
 """
 
 import argparse

@@ -3,6 +3,8 @@
 python benchmarks/frame_order.py [DRAWS [CASE ...]]
 
 Each video is read once, and is the real side of one draw and the simulated side of the next.
+
+It scores recall, with a true gap of one margin, so that every pass is wrong.
 """
 
 import os

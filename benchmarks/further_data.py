@@ -1,6 +1,9 @@
 """How often the further data that an inconclusive check asks for does give a verdict.
 
 python benchmarks/further_data.py [DRAWS] [SEED]
+
+Each draw is an inconclusive comparison with a true gap near the margin, which then gets the data that it asks
+for. The method's constants were set on these cases, with another seed than 2.
 """
 
 import math

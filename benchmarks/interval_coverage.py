@@ -2,6 +2,9 @@
 
 python benchmarks/interval_coverage.py [DRAWS] [PATTERN] [SEED]; SIMGAP_DATA names the data. PATTERN is a
 regular expression that picks cases by name. As coverage.py, this would hide a package that Numba imports.
+
+Coverage is the lower of that with a planted gap and without. For wrong passes, the margin is set to that gap.
+Width is the median half-width over the 95th percentile of the actual error.
 """
 
 import os

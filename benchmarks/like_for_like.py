@@ -1,6 +1,8 @@
 """The like-for-like interval on KITTI's drives in random halves, where the true gap is zero.
 
 python benchmarks/like_for_like.py $SIMGAP_DATA [SPLITS] [DETECTOR ...]
+
+It scores the vehicles' AP. It then plants a loss on either side in turn, and counts the verdicts `different`.
 """
 
 import sys

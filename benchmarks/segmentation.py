@@ -5,6 +5,10 @@
 
 RESULT is the folder of a `simgap compare` of real and simulated masks, whose masks are still there. `peers`
 needs torchmetrics and hotcoco. Since hotcoco reads only indexes, the masks are first saved as such.
+
+For the figures in the docs, `simgap train segmenter` learned from the first 90 frames of `segmentation/kitti`
+for 15 epochs. It was compared on the other 110 and on `segmentation/carla`, with `--legend cityscapes
+--legend carla-0.8 --ignore-bonnet`.
 """
 
 import sys

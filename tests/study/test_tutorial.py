@@ -1,8 +1,9 @@
-"""The tutorial's jobs as they are written, on made-up data. The command line and Python must agree."""
+"""The manual's jobs as they are written, on made-up data. The command line and Python must agree."""
 
 from pathlib import Path
 
 import pytest
+import toy
 from manual import commands, examples
 from planted import World
 from planted3d import Drive
@@ -74,3 +75,27 @@ def test_judging_by_range():
     assert statuses == [0]
     assert simgap.load("range").checks == names["ranges"].checks
     assert len(names["ranges"].checks) == 5
+
+
+def with_toy(page):
+    return [
+        [word.replace("facebook/detr-resnet-50", toy.MODEL) for word in words] for words in commands(page)
+    ]
+
+
+def test_fitting_a_camera():
+    toy.write_sides(Path(), 40)
+    assert [main(words) for words in with_toy("translation.md")] == [0] * 3
+    assert simgap.load("closed").findings.candidates == {"with-camera"}
+
+
+def test_planning_and_estimating(capsys):
+    toy.write_blocks(Path("drives"), 110, haze=0.9)
+    plan, estimate = with_toy("labels.md")
+    estimate[estimate.index("export.zip")] = "drives/labels.csv"
+    assert main(plan) == 0
+    # Unlike DETR, the toy is code, which a plan never starts.
+    assert main(estimate) == 2 and "runs code" in capsys.readouterr().err
+    assert main([*estimate, "--model", toy.MODEL]) == 0
+    found, truth = simgap.load("estimate"), simgap.compare("drives", "drives", model=toy.MODEL).gaps[0].real
+    assert found.low < truth < found.high
