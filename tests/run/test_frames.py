@@ -122,11 +122,12 @@ def test_an_image_overwritten_while_it_is_read_is_not_cached(images, monkeypatch
 def test_decoding_stays_a_few_batches_ahead(images, monkeypatch):
     decoded = []
     monkeypatch.setattr(frames, "read_rgb", lambda path: decoded.append(path) or read_rgb(path))
+    monkeypatch.setattr(frames, "cores", lambda: 2)
     results = map_frames(lambda *_: [{}], images * 50, fingerprint=None, description="", batch_size=1)
     next(results)
     time.sleep(0.05)  # Gives a reader without a bound its chance to run on.
     results.close()
-    assert 1 <= len(decoded) <= frames.BATCHES_AHEAD + 1
+    assert 1 <= len(decoded) <= frames.MIN_AHEAD + 1
 
 
 def test_a_cache_that_cannot_be_written_says_what_to_do(images, monkeypatch):

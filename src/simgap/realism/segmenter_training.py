@@ -21,6 +21,7 @@ from simgap.realism.segmenter_config import CONFIG, WEIGHTS, Config
 from simgap.realism.segmenter_network import TunedNetwork, input_size
 from simgap.realism.segmenters import UNKNOWN, Examples
 from simgap.runtime import digest, file_digest, map_frames, progress
+from simgap.runtime.devices import float32_inference
 from simgap.runtime.files import as_json
 from simgap.runtime.hub import folder_digests
 from simgap.runtime.training import Fitted, Schedule, fit
@@ -77,7 +78,7 @@ class _Learner:
         if best:
             folder.write({WEIGHTS: as_safetensors(self.network.state_dict()), CONFIG: as_json(self.config)})
 
-    @torch.no_grad()
+    @float32_inference()
     def test(self) -> np.ndarray:
         classes = len(self.config.classes)
         counts = np.zeros(classes**2)
@@ -140,7 +141,7 @@ def train_segmenter(
         run |= {"batch": schedule.batch, "seed": schedule.seed, "base": config.base_digest}
         folder = TrainingFolder(out, {"classes": classes, "key": key} | run)
         with torch.random.fork_rng([]):
-            torch.manual_seed(schedule.seed)
+            torch.default_generator.manual_seed(schedule.seed)
             tuned = TunedNetwork(config, device)
         results = map_frames(
             lambda pixels, _: ({"input": tuned.frozen(one)[0].numpy().astype(np.float16)} for one in pixels),

@@ -1,6 +1,6 @@
 """The one place that maps work over frames: here or on a cluster, with the cache and a progress bar."""
 
-from simgap.runtime.bars import progress
+from simgap.bars import progress
 from simgap.runtime.cache import Arrays, cache_folder
 from simgap.runtime.digests import bytes_digest, digest, file_digest, versions
 from simgap.runtime.files import check_shared, write_whole

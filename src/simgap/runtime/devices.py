@@ -27,13 +27,16 @@ def choose_device(device: str) -> torch.device:
 
 @contextmanager
 def float32_inference() -> Iterator[None]:
-    """No gradients, and all 23 bits: by default CUDA convolutions round their inputs to 10."""
-    backends = [torch.backends.cudnn.conv, torch.backends.cuda.matmul]
+    """No gradients, and all 23 bits: by default CUDA convolutions round their inputs to 10.
+
+    It also suspends the caller's own mixed precision, whose results the cache would keep.
+    """
+    backends = [torch.backends.cudnn.conv, torch.backends.cudnn.rnn, torch.backends.cuda.matmul]
     before = [backend.fp32_precision for backend in backends]
     try:
         for backend in backends:
             backend.fp32_precision = "ieee"
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
             yield
     finally:
         for backend, precision in zip(backends, before, strict=True):

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from simgap.bars import step
 from simgap.errors import InputError, needs_extra
 from simgap.runtime import file_digest
 
@@ -43,7 +44,8 @@ def model_folder(name: str) -> Path:
                 return folder
     try:
         for weights in WEIGHTS:
-            folder = Path(snapshot_download(name, allow_patterns=[*SETTINGS, weights]))
+            with step(f"Downloading {name}"):
+                folder = Path(snapshot_download(name, allow_patterns=[*SETTINGS, weights]))
             if any(folder.glob(weights)):
                 break
     except Exception as error:  # The client lets the errors of its HTTP library through, and that one varies.

@@ -1,13 +1,12 @@
 """Map work over things that are not image files, such as frames to render or pairs to compare."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from simgap.runtime.bars import progress
-from simgap.runtime.resources import GpuTest, worker_cores
+from simgap.bars import progress
+from simgap.runtime.resources import GpuTest, cores
 from simgap.runtime.workers import spread
 
 Item = TypeVar("Item")
@@ -31,14 +30,10 @@ def map_items(
     """
 
     def run(some: Sequence[Item]) -> Iterator[Output]:
-        count = min(worker_cores() or _cores(), MAX_THREADS) if threads else 1
+        count = min(cores(), MAX_THREADS) if threads else 1
         return ahead(work, some, count, 4 * count) if count > 1 else map(work, some)
 
     return progress(spread(run, items, size=batch_size, gpu=gpu), description, total=len(items))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def ahead(work: Callable[[Item], Output], items: Iterable[Item], threads: int, most: int) -> Iterator[Output]:

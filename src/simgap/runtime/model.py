@@ -1,5 +1,6 @@
 """What every model under test has: a name, a fingerprint, and loading on first use."""
 
+import gc
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from simgap.bars import step
 from simgap.errors import InputError
 from simgap.runtime import GpuTest, Resident, torch_finds_gpu, worker_cores
 
@@ -81,10 +83,23 @@ class Model(Generic[Loaded]):
             ) from error
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Importing and tracing make a million objects, which the garbage collector would walk many times."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def _load(
     name: str, fingerprint: str | None, identify: Callable[[], str | None], load: Callable[[], Loaded]
 ) -> Loaded:
-    loaded = load()
+    with step(f"Loading {name}"), collector_paused():
+        loaded = load()
     _check(name, fingerprint, identify)
     return loaded
 
@@ -113,7 +128,7 @@ def as_list(values: Any) -> Any:
 
 def as_numbers(values: object, what: str) -> NDArray[np.float64]:
     try:
-        numbers = np.array(as_list(values), dtype=np.float64)
+        numbers = np.array(values if isinstance(values, np.ndarray) else as_list(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise BadOutput(
             f"{what} that are not an array of numbers", "Return a list, array or tensor."

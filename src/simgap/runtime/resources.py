@@ -21,3 +21,9 @@ def torch_finds_gpu() -> bool:
 def worker_cores() -> int | None:
     """The most threads that a library should start on a worker. None elsewhere, where it may choose."""
     return int(os.environ[CORES]) if CORES in os.environ else None
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    machine = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return worker_cores() or machine or 1

@@ -1,5 +1,0 @@
-"""Progress bars."""
-
-from simgap.bars import progress
-
-__all__ = ["progress"]
