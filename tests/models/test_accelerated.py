@@ -6,6 +6,7 @@ torch = pytest.importorskip("torch")
 openvino = pytest.importorskip("openvino")
 
 from simgap.runtime.accelerated import Accelerated  # noqa: E402
+from simgap.runtime.winograd import Winograd, with_winograd  # noqa: E402
 
 
 class Network(torch.nn.Module):
@@ -45,6 +46,16 @@ def test_a_network_that_does_not_convert_runs_in_pytorch_and_each_run_says_so(ca
         notices.said.clear()
         assert run(Network(torch.digamma)) == [False, False]
         assert caplog.text.count("does not convert to OpenVINO") == runs
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_winograds_convolution_is_the_plain_one_at_a_size_that_fills_no_tile(bias):
+    network, pixels = Network(torch.nn.Conv2d(128, 5, 3, padding=1, bias=bias)), torch.rand(1, 3, 31, 36)
+    network.convolution = torch.nn.Conv2d(3, 128, 3)
+    assert isinstance(with_winograd(network, pixels).finish, Winograd)
+    accelerated = Accelerated(network.eval(), "fingerprint", one_size=True)
+    torch.testing.assert_close(accelerated(pixels)[0], network(pixels)[0], atol=1e-5, rtol=0)
+    assert list(accelerated.agrees.values()) == [True]
 
 
 def test_a_damaged_conversion_is_made_again():

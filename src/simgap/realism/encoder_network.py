@@ -30,23 +30,12 @@ def as_input(image: Rgb, size: tuple[int, int], scale: Sequence[Sequence[float]]
     return torch.from_numpy((np.ascontiguousarray(pixels.transpose(2, 0, 1))[None] - mean) / spread)
 
 
-class OneSize(nn.Module):
-    """Tells the compiler that the size never changes, so that it can choose its kernels beforehand."""
-
-    def __init__(self, size: tuple[int, int]) -> None:
-        super().__init__()
-        self.shape = (1, 3, *size[::-1])
-
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return pixels.reshape(self.shape)
-
-
-def runner(module: nn.Module, size: tuple[int, int], fingerprint: str, device: str) -> Run:
-    """For a module from one image tensor of this width and height to a tuple of tensors."""
+def runner(module: nn.Module, fingerprint: str, device: str) -> Run:
+    """For a module from one image tensor of a fixed size to a tuple of tensors."""
     place = choose_device(device)
     module.eval().requires_grad_(False).to(place)
     if place.type == "cpu":
-        return Accelerated(nn.Sequential(OneSize(size), module).eval(), fingerprint)
+        return Accelerated(module, fingerprint, one_size=True)
 
     def run(pixels: torch.Tensor) -> list[torch.Tensor]:
         with float32_inference():
@@ -113,7 +102,7 @@ def load_encoder(folder: Path, maps: bool, fingerprint: str, device: str) -> Cal
         module, size, scale = load(folder, maps)
         with float32_inference():  # A network for text or sound loads well, and fails only here.
             module.eval()(torch.zeros(1, 3, *size[::-1]))
-    run = runner(module, size, fingerprint, device)
+    run = runner(module, fingerprint, device)
 
     def encode(image: Rgb) -> Arrays:
         outputs = [output.numpy().reshape(-1) for output in run(as_input(image, size, scale))]

@@ -81,7 +81,7 @@ class TunedNetwork:
             if _is_backbone(base):
                 model = pretrained(transformers.AutoModel, base)
                 key = digest("patches", config.base_digest, self.size, versions(*LIBRARIES))
-                self.backbone = runner(Patches(model), self.size, key, device)
+                self.backbone = runner(Patches(model), key, device)
                 self.learned = _head(model.config.hidden_size, classes)
             else:
                 auto_class, settings = transformers.AutoModelForSemanticSegmentation, {"num_labels": classes}

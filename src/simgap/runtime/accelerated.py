@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from simgap.bars import step
 from simgap.runtime import bytes_digest, digest, say_once, versions, worker_cores
 from simgap.runtime.cache import Cache
 from simgap.runtime.devices import float32_inference
 from simgap.runtime.frames import REVISION
+from simgap.runtime.model import collector_paused
 from simgap.runtime.quiet import turn_off_telemetry
+from simgap.runtime.winograd import with_winograd
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +34,11 @@ class Accelerated:
 
     Conversion traces one input, and can bake its size into the graph without any error. So the first input
     of each size also goes through PyTorch, and a size on which the two differ stays there. The compiled
-    network and these findings are cached under `fingerprint`.
+    network and these findings are cached under `fingerprint`. With `one_size`, quicker kernels are chosen
+    for the size of the first input, which all must have.
     """
 
-    def __init__(self, module: torch.nn.Module, fingerprint: str) -> None:
+    def __init__(self, module: torch.nn.Module, fingerprint: str, *, one_size: bool = False) -> None:
         turn_off_telemetry()
         import openvino
 
@@ -42,7 +46,8 @@ class Accelerated:
         processor = [
             self.core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
         ]
-        self.key = digest(fingerprint, processor, SETTINGS, REVISION, versions("simgap"))
+        self.key = digest(fingerprint, processor, SETTINGS, one_size, REVISION, versions("simgap"))
+        self.one_size = one_size
         self.compiled: Any = None
         self.agrees: dict[tuple[int, ...], bool] = {}
 
@@ -66,6 +71,7 @@ class Accelerated:
     def _openvino(self, pixels: torch.Tensor) -> list[torch.Tensor]:
         return [torch.from_numpy(output) for output in self.compiled(pixels.numpy()).to_tuple()]
 
+    @step("Compiling the network for the CPU")
     def _open(self, example: torch.Tensor) -> None:
         content = self.cache.get_bytes(self.key)
         if content is None:
@@ -80,15 +86,19 @@ class Accelerated:
             # Another run may have traced another size, so findings belong to these very bytes.
             self.key = bytes_digest(content)
 
+    @collector_paused()
     def _convert(self, example: torch.Tensor) -> bytes:
         """The compiled network, or nothing if it does not convert."""
         import openvino
+        from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder as Decoder
 
         try:
             with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()), _logging_kept():
-                graph = openvino.convert_model(
-                    self.module, example_input=example, input=[*example.shape[:2], -1, -1]
-                )
+                module = with_winograd(self.module, example) if self.one_size else self.module
+                shape = list(example.shape) if self.one_size else [*example.shape[:2], -1, -1]
+                # PyTorch's own check would run the network three more times, and `_check` is stricter.
+                traced = Decoder(module, example_input=example, trace_kwargs={"check_trace": False})
+                graph = openvino.convert_model(traced, example_input=example, input=shape)
             return self.core.compile_model(graph, "CPU", SETTINGS).export_model().getvalue()
         except Exception:  # Tracing runs the model's own code, which can raise anything.
             logger.info("The conversion to OpenVINO failed", exc_info=True)
@@ -107,7 +117,7 @@ class Accelerated:
             outputs = self._openvino(pixels)
         except RuntimeError:
             return False
-        return all(map(_close, outputs, self._pytorch(pixels)))
+        return all(map(close, outputs, self._pytorch(pixels)))
 
 
 @contextmanager
@@ -122,7 +132,7 @@ def _logging_kept() -> Iterator[None]:
         root.handlers, root.filters = handlers, filters
 
 
-def _close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
+def close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     if ours.shape != theirs.shape:
         return False
     errors = np.quantile((ours - theirs).abs().numpy(), [0.9, 1])
