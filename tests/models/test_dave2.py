@@ -110,6 +110,13 @@ def test_patience_keeps_the_best_epoch_and_nan_the_last_good_one(stripes, tmp_pa
     assert weights_after("hurried", [3, 1], minutes=1e-9)[0].ended_by == "minutes"
 
 
+def test_the_time_budget_cuts_an_epoch_short(stripes, tmp_path, monkeypatch):
+    step, steps = Dave2Learner.step, []
+    monkeypatch.setattr(Dave2Learner, "step", lambda *given: steps.append(1) or step(*given))
+    trained = train_dave2(stripes, tmp_path, Schedule(minutes=1e-9, **QUICK))
+    assert len(steps) == len(trained.fitted.history) == 1 and math.isfinite(trained.error)
+
+
 def test_other_files_and_other_runs_are_left_alone(stripes, trained, tmp_path):
     (tmp_path / "model.safetensors").write_text("mine")
     with pytest.raises(InputError, match="holds other files"):

@@ -25,10 +25,8 @@ class Schedule:
     batch: int = 128
     # Epochs without a lower validation loss.
     patience: int | None = 10
-    # For this call. No epoch is begun that would end after it.
+    # For this call. No epoch is begun that would end after it, and one that still runs into it stops there.
     minutes: float | None = None
-    # For epochs that can outlast the whole budget: the one that runs into its end stops there.
-    cut_short: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -83,7 +81,7 @@ def fit(learner: Learner, folder: TrainingFolder, schedule: Schedule) -> Fitted:
     started = time.monotonic()
     history = folder.restore(learner.network, learner.optimisers)
     resumed_after = len(history)
-    deadline = started + 60 * schedule.minutes if schedule.minutes and schedule.cut_short else math.inf
+    deadline = started + 60 * schedule.minutes if schedule.minutes else math.inf
     while not (ended_by := _ending(history, resumed_after, schedule, time.monotonic() - started)):
         # Each epoch has its own seed, so no random state needs saving.
         with torch.random.fork_rng():

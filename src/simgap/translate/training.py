@@ -139,7 +139,6 @@ def _train(kind: Kind, real: Side, sim: Side, out: str | Path, settings: Setting
         batch=settings.batch,
         patience=None,
         minutes=settings.minutes,
-        cut_short=True,
         seed=settings.seed,
     )
     used = {"real": real} if sim.masks else {"real": real, "sim": sim}
