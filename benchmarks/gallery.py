@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from scale import write
+from scale import Case, write
 
 import simgap
 from simgap.core.cases import Canvas
@@ -62,5 +62,5 @@ def load(report: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        write(Path(name), int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
+        write(Path(name), Case(int(sys.argv[1]) if sys.argv[1:] else 1_000_000))
         load(compare(Path(name)))

@@ -267,7 +267,7 @@ def cost(frames=50_000):
     words = "compare real.csv sim.csv --real-predictions real-found.csv --sim-predictions sim-found.csv"
     print("| Model | Options | Run | Checks | Added |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        scale.write(Path(folder), frames)
+        scale.write(Path(folder), scale.Case(frames))
         for model in ("warm-up", "good", "poor"):
             for side in ("real", "sim") if model == "poor" else ():  # Then every slip has to be tried.
                 found = pl.read_csv(f"{side}-found.csv")
