@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from simgap.core.comparison import Scene, at_most
-from simgap.core.further_data import FurtherData, further_data
+from simgap.core.further_data import FurtherData
 from simgap.core.options import Options, Side
 from simgap.core.scenes import ALL
 from simgap.stats.gap import Gap
@@ -74,6 +74,7 @@ class Check(msgspec.Struct, frozen=True, kw_only=True, rename={"class_": "class"
     @classmethod
     def of(cls, scene: Scene, class_: str | None = None, gap: Gap | None = None) -> "Check":
         """`scene` holds only the objects of `class_`, if that is given. `gap` is by default its own."""
+        further = scene.further_data_for(gap) if gap else scene.further_data
         gap, name = gap or scene.gap, scene.name
         if class_:
             name = class_ if scene.name == ALL else f"{class_} in {scene.name}"
@@ -92,7 +93,7 @@ class Check(msgspec.Struct, frozen=True, kw_only=True, rename={"class_": "class"
             side=scene.side,
             margin=scene.margin,
             verdict=gap.verdict,
-            further_data=further_data(scene, gap),
+            further_data=further,
         )
         return check if scene.min_score is None else _with_score(check, scene, scene.min_score)
 

@@ -1,23 +1,27 @@
 """What every analysis starts from: one model, scored on the real frames and on one simulator's."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
+from simgap.core.further_data import FurtherData, further_data
 from simgap.core.metric import Metric
 from simgap.core.options import Side
 from simgap.core.scenes import Layout, Pairing, SceneFrames
 from simgap.core.scored import Part, Scored
 from simgap.stats.gap import UNBOUNDED, Gap, Measure, Sampling, Verdict, difference, failure_span, interval
+from simgap.threads import cached, in_threads
 
 REAL = "real"
 # NaN while computing, and None once saved.
 Number = float | None
 SomePart = TypeVar("SomePart", bound=Part)
 SomeScored = TypeVar("SomeScored", bound=Scored)
+Found = TypeVar("Found")
+_PERCENTILES = np.array([5, 25, 50, 75, 95])
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -35,7 +39,12 @@ def value_span(*sides: np.ndarray) -> float:
 
 def percentiles(values: np.ndarray) -> list[float]:
     """What a box plot shows."""
-    return [] if np.isnan(values).all() else np.nanpercentile(values, [5, 25, 50, 75, 95]).tolist()
+    if not len(known := np.sort(values[~np.isnan(values)])):
+        return []
+    # This is `np.percentile`, which takes ten times as long on a small scene.
+    places = _PERCENTILES / 100 * (len(known) - 1)
+    below, above = known[places.astype(int)], known[np.ceil(places).astype(int)]
+    return (below + (above - below) * (places % 1)).tolist()
 
 
 def at_most(low: float, high: float, limit: float) -> Verdict:
@@ -77,23 +86,29 @@ class Scene(Generic[SomePart]):
         """Each domain's name and frames."""
         return (REAL, self.real), (self.key[0], self.sim)
 
-    @cached_property
+    @cached
     def _sim_in_real_mix(self) -> SomePart:
         """Each scene weighted to its share of the real objects, or of what else the metric counts."""
         real, sim = self.frames.sampling_of(0).scenes, self.frames.sampling_of(1).scenes
         if self.paired or real is None or sim is None or np.ptp(real) == 0:
             return self.sim
-        wanted = np.bincount(real, self.real.measure(self.metric).exposure)
-        held = np.bincount(sim, self.sim.measure(self.metric).exposure)
+        wanted = np.bincount(real, self.real.exposure(self.metric))
+        held = np.bincount(sim, self.sim.exposure(self.metric))
         by_frames = np.bincount(real) / np.maximum(np.bincount(sim), 1)
         weights = np.divide(wanted, held, out=by_frames, where=(wanted > 0) & (held > 0))
         return self.sim if (weights[sim] == 1).all() else self.sim.weighted(weights[sim])
 
     def alike(self, metric: Metric) -> tuple[SomePart, SomePart]:
         """Both sides in the same mix of scenes and, for a mean over classes, with the same classes."""
-        return self.real.alike(self._sim_in_real_mix, metric)
+        if metric not in self._alike:
+            self._alike[metric] = self.real.alike(self._sim_in_real_mix, metric)
+        return self._alike[metric]
 
-    @cached_property
+    @cached
+    def _alike(self) -> dict[Metric, tuple[SomePart, SomePart]]:
+        return {}
+
+    @cached
     def measures(self) -> tuple[Measure, Measure]:
         real, sim = self.alike(self.metric)
         return real.measure(self.metric), sim.measure(self.metric)
@@ -119,12 +134,25 @@ class Scene(Generic[SomePart]):
             bounds=bounds,
         )
 
-    @cached_property
+    @cached
     def gap(self) -> Gap:
         gap = self.between(*self.measures, span=self.span, bounds=self.metric.bounds)
         return sided(gap, self.margin, self.side, self.metric)
 
-    @cached_property
+    def further_data_for(self, gap: Gap) -> FurtherData | None:
+        """For a gap on these frames, if it is inconclusive against the scene's margin and side."""
+        lower, upper = -self.margin, self.margin
+        if self.side == "optimistic":
+            lower, upper = (-np.inf, upper) if self.metric.sign > 0 else (lower, np.inf)
+        if self.metric.real_is_floor:
+            lower = -np.inf
+        return further_data(gap, lower, upper, self.frames, self.real.count)
+
+    @cached
+    def further_data(self) -> FurtherData | None:
+        return self.further_data_for(self.gap)
+
+    @cached
     def real_interval(self) -> tuple[float, float]:
         """Of the real score on its own."""
         sampling = self.frames.sampling_of(0)
@@ -133,7 +161,7 @@ class Scene(Generic[SomePart]):
         low, high = interval(self.measures[0], sampling, span=self.span, level=self.real.nominal_level)
         return float(max(low, self.metric.bounds[0])), float(min(high, self.metric.bounds[1]))
 
-    @cached_property
+    @cached
     def span(self) -> float | None:
         """How far a failure moves a frame's value. None for a score from 0 to 1."""
         if self.metric.bounded:
@@ -143,6 +171,12 @@ class Scene(Generic[SomePart]):
             return self.metric.failure
         values = self.real.frame_values(self.metric), self.sim.frame_values(self.metric)
         return max(failure_span(*values), self.metric.failure)
+
+
+def for_scenes(work: Callable[[Scene], Iterable[Found]], scenes: Sequence[Scene]) -> list[Found]:
+    """All that `work` finds in each scene, in order. Large scenes share two cores."""
+    frames = sum(len(scene.real) + len(scene.sim) for scene in scenes)
+    return [one for found in in_threads(lambda scene: list(work(scene)), scenes, frames) for one in found]
 
 
 @dataclass(frozen=True)
@@ -160,13 +194,23 @@ class Comparison(Generic[SomeScored]):
     def model(self) -> str:
         return self.real.model
 
-    @cached_property
+    @cached
     def scenes(self) -> list[Scene]:
         """`all` first. Empty where a side has no labelled frames."""
-        return [self.scene(frames) for frames in self.layout.scenes if len(frames.real) and len(frames.sim)]
+        return self._scenes([frames for frames in self.layout.scenes if len(frames.real) and len(frames.sim)])
 
     def scene(self, frames: SceneFrames) -> Scene:
-        real, sim = self.real.select_for_interval(frames.real), self.sim.select_for_interval(frames.sim)
+        return self._scenes([frames])[0]
+
+    def _scenes(self, scenes: Sequence[SceneFrames]) -> list[Scene]:
+        def parts(side: int) -> list[Part]:
+            scored = (self.real, self.sim)[side]
+            return [scored.select_for_interval((one.real, one.sim)[side]) for one in scenes]
+
+        real, sim = in_threads(parts, (0, 1), sum(len(one.real) + len(one.sim) for one in scenes))
+        return list(map(self._scene, scenes, real, sim))
+
+    def _scene(self, frames: SceneFrames, real: Part, sim: Part) -> Scene:
         if frames.weights is not None:
             real = real.weighted(frames.weights)
             sim = sim.weighted(frames.weights) if isinstance(frames.sampling, Sampling) else sim
@@ -182,7 +226,7 @@ class Comparison(Generic[SomeScored]):
             options.min_score,
         )
 
-    @cached_property
+    @cached
     def memo(self) -> dict[object, Any]:
         """For what is costly to derive from it, and has several users."""
         return {}

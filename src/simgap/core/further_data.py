@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from simgap.core.comparison import Scene
+from simgap.core.scenes import SceneFrames
 from simgap.stats.gap import Gap
 from simgap.stats.power import growth
 
@@ -31,26 +31,21 @@ class FurtherData(msgspec.Struct, frozen=True):
     planned: bool = False
 
 
-def further_data(scene: Scene, gap: Gap) -> FurtherData | None:
-    """For a gap on the scene's frames, if it is inconclusive against the scene's margin and side."""
+def further_data(gap: Gap, lower: float, upper: float, frames: SceneFrames, count: int) -> FurtherData | None:
+    """If the gap is inconclusive. It passes from `lower` to `upper`, and rests on `count` real frames."""
     if gap.verdict != "inconclusive" or math.isnan(gap.estimate):
         return None
-    frames, lower, upper = scene.frames, -scene.margin, scene.margin
-    if scene.side == "optimistic":
-        lower, upper = (-math.inf, upper) if scene.metric.sign > 0 else (lower, math.inf)
-    if scene.metric.real_is_floor:
-        lower = -math.inf
     sampling = frames.sampling_of(0)
     sequences = sampling.sequence_count
     strata = 1 if frames.scenes_vary else sampling.scene_count
-    clustered = strata < sequences < scene.real.count
-    alike = gap.real_effective_frames < min(_MIN_FRAMES_PER_SEQUENCE * sequences, scene.real.count / 2)
+    clustered = strata < sequences < count
+    alike = gap.real_effective_frames < min(_MIN_FRAMES_PER_SEQUENCE * sequences, count / 2)
     few = clustered and (alike or (gap.degrees_of_freedom < _MIN_DEGREES and sequences < _MIN_DEGREES))
     reach = max(-gap.low if lower > -math.inf else 0, gap.high if upper < math.inf else 0)
     return FurtherData(
         reach if math.isfinite(gap.standard_error) else None,
         *growth(gap, lower, upper),
-        scene.real.count,
+        count,
         sequences if clustered else None,
         bool(few),
         frames.weights is not None,

@@ -6,7 +6,6 @@ import numpy as np
 
 from simgap.core.check import Verdict
 from simgap.core.comparison import Comparison, Number, Row, Scene
-from simgap.core.further_data import further_data
 
 
 class GapRow(Row, frozen=True):
@@ -45,7 +44,7 @@ def gaps(comparison: Comparison) -> Iterator[GapRow]:
     for scene in comparison.scenes:
         gap, metric = scene.gap, scene.metric
         sequences = [scene.frames.sampling_of(side).sequence_count for side in (0, 1)]
-        further = further_data(scene, gap)
+        further = scene.further_data
         more = (further.least - 1) * further.frames if further and further.least else None
         yield GapRow(
             *scene.key,

@@ -24,6 +24,8 @@ class Metric:
     # For a mean over frames, each frame's own value. A pooled metric names one that stands in for that.
     per_frame: "Callable[[Any], np.ndarray] | None" = None
     stand_in: "Metric | None" = None
+    # The value alone, and that of each class on its own, from one pass over all classes.
+    by_class: "Callable[[Any], tuple[float, np.ndarray]] | None" = None
     # None for a metric of the user's own, until they state it.
     higher_is_better: bool | None = True
     bounds: tuple[float, float] = (0, 1)

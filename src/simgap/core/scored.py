@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from simgap.core.dataset import Dataset
 from simgap.core.metric import Metric
 from simgap.core.options import ClassMap, Options
 from simgap.stats.measure import Measure
+from simgap.threads import cached
 
 
 class Part(ABC):
@@ -46,7 +46,15 @@ class Part(ABC):
             self._measures[metric] = metric.measure(self)
         return self._measures[metric]
 
-    @cached_property
+    def value(self, metric: Metric) -> float:
+        """That of `measure`, without the cost of the influence."""
+        return metric.by_class(self)[0] if metric.by_class else self.measure(metric).value
+
+    def exposure(self, metric: Metric) -> np.ndarray:
+        """That of `measure`, which a task may know for less."""
+        return self.measure(metric).exposure
+
+    @cached
     def _measures(self) -> dict[Metric, Measure]:
         return {}
 
@@ -114,12 +122,12 @@ class Scored(ABC):
         """Scored anew, with only these objects counting. A task that has an `object_table` implements it."""
         raise NotImplementedError
 
-    @cached_property
+    @cached
     def rescored(self) -> dict[Options, "Scored"]:
         """The same under the options of other checks, as far as they have been needed."""
         return {}
 
-    @cached_property
+    @cached
     def copies(self) -> np.ndarray:
         """For each frame, the index of the first frame that shows the same."""
         return np.arange(len(self.dataset.frames))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy  # Its parts load on first use.
 
 from simgap.stats.strata import Sample
 
@@ -46,4 +46,4 @@ def local_level(values: np.ndarray, frames: float) -> np.ndarray:
     """The values smoothed over so many frames, and scaled to a mean of 1."""
     if values.mean() <= 1e-12:
         return np.ones(len(values))
-    return gaussian_filter1d(values, frames) / values.mean()
+    return scipy.ndimage.gaussian_filter1d(values, frames) / values.mean()

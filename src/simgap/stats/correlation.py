@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from simgap.stats import variance
 from simgap.stats.gap import Sampling
@@ -40,6 +39,12 @@ def _fisher(independent: float, rank: bool, tails: float = 1) -> Variance:
     return Variance(tails * (_RANK_FACTOR if rank else 1) / (independent - 3), math.inf)
 
 
+def _ranks(series: np.ndarray) -> np.ndarray:
+    """Within each row, from 1. Equal values share their mean rank."""
+    found = (np.unique(row, return_inverse=True, return_counts=True) for row in series)
+    return np.array([(counts.cumsum() - (counts - 1) / 2)[inverse] for _, inverse, counts in found])
+
+
 def _within(values: np.ndarray, scenes: np.ndarray | None) -> np.ndarray:
     if scenes is None:
         return values - values.mean()
@@ -71,7 +76,7 @@ def correlation(
     count, scenes = int(kept.sum()), None if sampling.scenes is None else sampling.scenes[kept]
     if count < MIN_FRAMES:
         return Correlation(math.nan, count)
-    series = stats.rankdata(series[:, kept], axis=1) if rank else series[:, kept]
+    series = _ranks(series[:, kept]) if rank else series[:, kept]
     centred = np.array([_within(one, None if controls is None else scenes) for one in series])
     both, held = centred[:2].T, centred[2:].T
     x, y = map(_unit, (both - held @ np.linalg.lstsq(held, both)[0]).T, series)
@@ -118,7 +123,7 @@ def across(first: np.ndarray, second: np.ndarray, *, rank: bool = False) -> tupl
     series = series[:, np.isfinite(series).all(0)]
     if (count := series.shape[1]) < 3:
         return math.nan, math.nan, math.nan
-    x, y = (_unit(one - one.mean(), one) for one in (stats.rankdata(series, axis=1) if rank else series))
+    x, y = (_unit(one - one.mean(), one) for one in (_ranks(series) if rank else series))
     value = float(np.clip(x @ y, -1, 1))
     # A few points fall into the same order by chance, so that counts as half a swap short of perfect.
     most = 1 - 6 / (count**3 - count) if rank else _NEARLY_ONE

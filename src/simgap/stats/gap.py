@@ -126,7 +126,7 @@ def _own_reach(
     if span is None:
         measured = limits.logit_arms(measure.value, limits.with_hidden_variance(half, counts, level))
         return _Reach(measured, limits.unseen_arms(_class_values(measure, len(counts)), counts, 0, level))
-    below, above = limits.skewed_arms(half, variance.jump_size(frames.influence), level)
+    below, above = limits.skewed_arms(half, frames.jump_size, level)
     share, room = float(limits.unseen_share(counts.sum(), level)), measure.value - lowest
     return _Reach((min(below, room), above), (share * min(span, room), share * span))
 
@@ -162,7 +162,7 @@ def _paired_reach(
     else:
         reach = span * float(limits.unseen_share(counts.sum(), level))
         unseen = reach, reach
-    measured = limits.skewed_arms(half, variance.jump_size(frames.influence), level)
+    measured = limits.skewed_arms(half, frames.jump_size, level)
     return _Reach(rounded(measured, sim.rounding - real.rounding), unseen)
 
 
@@ -189,8 +189,8 @@ def _unpaired_reach(
     lowest: float,
 ) -> _Reach:
     """Each side takes its share of the gap's `half` width, and the gap's arms are recovered from theirs."""
-    variances = np.array([frames.variance.value for frames in sides])
-    halves = half * np.sqrt(variances / variances.sum() if variances.any() else [0.5, 0.5])
+    summed = sum(frames.variance.value for frames in sides)
+    halves = [half * math.sqrt(frames.variance.value / summed if summed else 0.5) for frames in sides]
     real, sim = (_own_reach(*side, level, span, lowest) for side in zip(measures, sides, halves, strict=True))
     if span is None:
         arms = limits.recovered(longer(*real), longer(*sim))
@@ -254,7 +254,7 @@ def difference(
     )
     below, above = longer(*reach)
     limit = 1 if span is None and both[0].clusters is None else bounds[1] - bounds[0]
-    low, high = (float(np.clip(end, -limit, limit)) for end in _ends(estimate, (below, above)))
+    low, high = (float(min(max(end, -limit), limit)) for end in _ends(estimate, (below, above)))
     verdict: Verdict = "inconclusive"
     if -margin <= low and high <= margin:
         verdict = "equivalent"
@@ -272,12 +272,12 @@ def failure_span(*sides: np.ndarray) -> float:
     It is the distance from the median to the furthest level that a side holds for half a correlation time,
     since a briefer peak is not the failure of a whole block. For values of 0 and 1, it is their whole range.
     """
-    series = [side[~np.isnan(side)] for side in sides if not np.isnan(side).all()]
+    series = [one for side in sides if len(one := side[~np.isnan(side)])]
     if not series:
         return 0
-    lengths = (max(int(variance.correlation_time(one, drift=False) / 2), 1) for one in series)
-    levels = np.concatenate(
-        [variance.block_sums(one, length) / length for one, length in zip(series, lengths, strict=True)]
-    )
-    values = np.concatenate(series)
-    return float(min(np.abs(levels - np.quantile(values, 0.5, method="lower")).max(), np.ptp(values)))
+    values = np.sort(np.concatenate(series))
+    median, furthest = values[(len(values) - 1) // 2], 0.0
+    for one in series:
+        length = max(int(variance.correlation_time(one, drift=False) / 2), 1)
+        furthest = max(furthest, np.abs(variance.block_sums(one, length) / length - median).max())
+    return float(min(furthest, values[-1] - values[0]))

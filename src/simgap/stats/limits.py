@@ -81,13 +81,13 @@ def with_hidden_variance(half: float, counts: np.ndarray, level: float, sides: i
     (1 - 1 / K) Σ σ² / (n K)², with σ² at its largest, on each of the `sides`.
     """
     classes = len(counts)
-    hidden = sides * (1 - 1 / classes) * MAX_SCORE_VARIANCE * np.sum(1 / (counts * classes) ** 2)
+    hidden = sides * (1 - 1 / classes) * MAX_SCORE_VARIANCE * (1 / (counts * classes) ** 2).sum()
     return math.hypot(half, normal_quantile(level) * math.sqrt(hidden))
 
 
 def ap_bias(values: np.ndarray, counts: np.ndarray) -> float:
     """How far the mean of the classes' AP may lie above what plenty of objects would give."""
-    return float(np.mean(_AP_BIAS * values * counts**_AP_BIAS_POWER))
+    return _AP_BIAS * float(values @ counts**_AP_BIAS_POWER) / len(values)
 
 
 def with_bias(arms: Arms, bias: float, level: float) -> Arms:

@@ -42,14 +42,14 @@ class Measure:
         """Σ above / Σ below. By the delta method, the influence is (above - value × below) / Σ below."""
         if not below.any():
             return cls(math.nan, np.zeros(len(below)), below)
-        value = float(above.sum() / below.sum())
-        return cls(value, (above - value * below) / below.sum(), below)
+        value = float(above.sum() / (whole := below.sum()))
+        return cls(value, (above - value * below) / whole, below)
 
     @classmethod
     def mean(cls, values: np.ndarray, weights: np.ndarray | float = 1.0) -> "Measure":
         """NaN marks a frame without a value."""
         held = weights * ~np.isnan(values)
-        return cls.ratio(np.nan_to_num(values) * held, held)
+        return cls.ratio((values if np.isfinite(values).all() else np.nan_to_num(values)) * held, held)
 
     @classmethod
     def of_quantile(cls, values: np.ndarray, share: float, weights: np.ndarray) -> "Measure":
@@ -103,7 +103,7 @@ class Sampling:
 
     def distinct(self, *series: np.ndarray) -> tuple["Sampling", list[np.ndarray]]:
         """With each frame once, at its first place, and each of the `series` summed over its copies."""
-        if self.copies is None or (np.diff(self.copies) > 0).all():
+        if self.copies is None or (self.copies[1:] > self.copies[:-1]).all():
             return self, list(series)
         first = repeats.first_copies(self.copies, np.ones(len(self.copies), bool))
         rows = np.flatnonzero(first == np.arange(len(first)))

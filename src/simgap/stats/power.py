@@ -46,14 +46,13 @@ def growth(gap: Gap, lower: float, upper: float, level: float = 0.95) -> Growth:
         return Growth(None, None, None)
     tail = (1 + level) / 2
     excess = np.maximum(arms - special.stdtrit(degrees, tail) * error, 0)
+    shrinking = special.stdtrit(degrees * _FACTORS, tail) / np.sqrt(_FACTORS)
 
     def chances(
         error: float, centre: np.ndarray | float, spread: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Of passing, and of failing."""
-        below, above = (
-            special.stdtrit(degrees * _FACTORS, tail) * error / np.sqrt(_FACTORS) + excess / _FACTORS
-        )
+        below, above = shrinking * error + excess / _FACTORS
 
         def under(limit: np.ndarray) -> np.ndarray:
             return special.ndtr((limit - centre) / np.maximum(spread, 1e-300))

@@ -2,7 +2,8 @@
 
 import math
 
-from scipy import optimize, special
+import scipy  # Its parts load on first use, and few runs need `optimize`.
+from scipy import special
 
 from simgap.stats.limits import Arms, normal_quantile
 
@@ -59,6 +60,6 @@ def tango_arms(gap: float, variance: float, pairs: float, level: float) -> Arms:
             return true - seen - z * math.sqrt(max(2 * negative + true * (1 - true), 0) / pairs)
 
         start = seen + 1e-9
-        return 0 if start >= 1 or excess(start) >= 0 else optimize.brentq(excess, start, 1) - seen
+        return 0 if start >= 1 or excess(start) >= 0 else scipy.optimize.brentq(excess, start, 1) - seen
 
     return arm(-gap), arm(gap)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import optimize
+import scipy  # Its parts load on first use.
 
 # The strata's lengths swing by this share, so that their edges cannot keep step with laps or another cycle.
 # The swing advances by one radian in so many strata.
@@ -45,7 +45,9 @@ def _counts(allocation: np.ndarray, frames: np.ndarray, count: int) -> np.ndarra
     def shares(scale: float) -> np.ndarray:
         return np.clip(scale * allocation, 1, frames)
 
-    scale = optimize.brentq(lambda scale: shares(scale).sum() - count, 0, 2 * (frames / allocation).max())
+    scale = scipy.optimize.brentq(
+        lambda scale: shares(scale).sum() - count, 0, 2 * (frames / allocation).max()
+    )
     return np.diff(np.floor(np.r_[0, np.cumsum(shares(scale))] + 0.5)).astype(int)
 
 

@@ -1,10 +1,12 @@
 """How far a sum over frames would move on other recordings, when neighbouring frames are alike."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy import fft, special
+from scipy import special
 
 # Fewer frames cannot show how alike neighbours are.
 MIN_FRAMES = 10
@@ -20,6 +22,8 @@ _TIMES_PER_TERM = 3
 _MIN_TERM_LIMIT = 8
 # The correlation time of a short series comes out too short, by up to this factor at 4 effective frames.
 _TIME_BIAS = 1.5
+# Correlation mostly ends within this many lags, which cost less one by one than all do by Fourier transform.
+_FIRST_LAGS = 64
 
 
 @dataclass(frozen=True)
@@ -34,54 +38,82 @@ class Variance:
 
 def total(parts: Iterable[Variance]) -> Variance:
     """Of a sum of independent parts, with Satterthwaite's (1946) degrees of freedom, (Σ v)² / Σ (v² / df)."""
-    value, degrees_of_freedom = np.array([(part.value, part.degrees_of_freedom) for part in parts]).T
-    shares = value / value.sum() if value.any() else np.ones(len(value))
-    return Variance(value.sum(), max(1 / np.sum(shares**2 / degrees_of_freedom), 1))
+    parts = list(parts)
+    value = sum(part.value for part in parts)
+    spread = sum((part.value / value if value else 1) ** 2 / part.degrees_of_freedom for part in parts)
+    return Variance(value, max(1 / spread, 1) if spread else math.inf)
 
 
 def groups(ids: np.ndarray) -> list[np.ndarray]:
     """The positions of each id, in their own order."""
-    order = np.argsort(ids, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
+    order = ids.argsort(kind="stable")
+    ordered = ids[order]
+    ends = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(ids)]
+    return [order[start:stop] for start, stop in pairwise(ends)]
 
 
 def effective_count(weights: np.ndarray) -> float:
     """How many equal weights say as much as these: Kish's (1965) effective sample size, (Σ w)² / Σ w²."""
-    return float(weights.sum() ** 2 / np.sum(weights**2.0)) if weights.any() else 0
+    squares = float(np.square(weights, dtype=float).sum())
+    return float(weights.sum()) ** 2 / squares if squares else 0
 
 
-def correlation_time(values: np.ndarray, *, drift: bool = True) -> float:
+def _positive_pairs(centred: np.ndarray) -> np.ndarray:
+    """The autocorrelations summed in pairs of lags, up to the first sum that is not positive."""
+    frames = len(centred)
+    for lags in (min(_FIRST_LAGS, frames // 2 * 2), frames // 2 * 2):
+        if lags <= _FIRST_LAGS:
+            covariance = np.correlate(np.concatenate([centred, np.zeros(lags - 1)]), centred)
+        else:
+            size = min(factor << ((2 * frames - 1) // factor).bit_length() for factor in (2, 3, 5))
+            covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, size)) ** 2, size)[:lags]
+        pairs = (covariance[::2] + covariance[1::2]) / covariance[0]
+        if pairs[end := (pairs <= 0).argmax()] <= 0:
+            return pairs[:end]
+    return pairs
+
+
+def correlation_times(values: np.ndarray) -> tuple[float, float]:
     """The integrated autocorrelation time, 1 + 2 Σ r(lag): 1 if independent, (1 + r) / (1 - r) if AR(1).
 
     The sum is Geyer's (1992) initial monotone sequence: lags in pairs, for as long as they stay positive.
-    Noise on top of a slow `drift` shrinks that sum but not the mean lag, so the time is then at least that of
-    an AR(1) series with the same mean lag.
+    Noise on top of a slow drift shrinks that sum but not the mean lag. So the second time, which allows for
+    drift, is at least that of an AR(1) series with the same mean lag.
     """
-    centred = values - values.mean()
-    if np.abs(centred).max() <= 1e-9 * np.abs(values).max():
-        return len(values)
-    size = fft.next_fast_len(2 * len(values), real=True)
-    covariance = fft.irfft(np.abs(fft.rfft(centred, size)) ** 2, size)[: len(values) // 2 * 2]
-    pairs = np.minimum.accumulate(np.maximum(covariance.reshape(-1, 2).sum(1) / covariance[0], 0))
-    summed = max(2 * pairs.sum() - 1, 1)
-    if not drift:
-        return summed
-    return max(summed, 4 * np.sum(pairs * (2 * np.arange(len(pairs)) + 0.5)) / summed - 2)
+    mean, low, high = float(values.sum()) / len(values), float(values.min()), float(values.max())
+    if max(high - mean, mean - low) <= 1e-9 * max(high, -low):
+        return len(values), len(values)
+    pairs = np.minimum.accumulate(_positive_pairs(values - mean))
+    summed = max(2 * float(pairs.sum()) - 1, 1)
+    return summed, max(summed, 4 * float(pairs @ np.arange(0.5, 2 * len(pairs), 2)) / summed - 2)
+
+
+def correlation_time(values: np.ndarray, *, drift: bool = True) -> float:
+    return correlation_times(values)[drift]
 
 
 def block_sums(values: np.ndarray, length: int) -> np.ndarray:
     """Of every run of `length` consecutive values."""
-    summed = np.r_[0, np.cumsum(values)]
+    summed = np.zeros(len(values) + 1)
+    values.cumsum(out=summed[1:])
     return summed[length:] - summed[:-length]
 
 
-def jump_size(influence: np.ndarray) -> float:
-    """The sum's third cumulant over its second, Σ b³ / Σ b², from moving blocks b of one correlation time.
+def jump_size(influence: np.ndarray, time: float) -> float:
+    """The sum's third cumulant over its second, Σ b³ / Σ b², from moving blocks b of one correlation `time`.
 
     It is 0 for a symmetric sum, and the size of a failure where the sum consists of a few rare ones.
     """
-    blocks = block_sums(influence, int(min(correlation_time(influence), len(influence) / 2)))
-    return float(np.sum(blocks * blocks * blocks) / np.sum(blocks * blocks)) if blocks.any() else 0
+    blocks = block_sums(influence, int(min(time, len(influence) / 2)))
+    squares = blocks * blocks
+    return float((squares * blocks).sum() / second) if (second := squares.sum()) else 0
+
+
+def _cosine_terms(values: np.ndarray, terms: int) -> np.ndarray:
+    """The orthonormal DCT-II's slowest terms after the mean, by Makhoul's (1980) one Fourier transform."""
+    spectrum = np.fft.fft(np.concatenate([values[::2], values[1::2][::-1]]))[1 : terms + 1]
+    turns = np.exp(np.arange(1, terms + 1) * (-0.5j * math.pi / len(values)))
+    return (spectrum * turns).real * math.sqrt(2 / len(values))
 
 
 def _of_run(influence: np.ndarray, exposure: np.ndarray) -> Variance:
@@ -96,13 +128,14 @@ def _of_run(influence: np.ndarray, exposure: np.ndarray) -> Variance:
     time = correlation_time(influence)
     usable = min(frames / (_TIMES_PER_TERM * (time - 0.5)), max(_MIN_TERM_LIMIT, 2 * frames**0.5))
     terms = max(round(usable), 2)
-    power = np.mean(fft.dct(influence, norm="ortho")[1 : terms + 1] ** 2)
+    cosines = _cosine_terms(influence, terms)
+    power = float(cosines @ cosines) / terms
     # Across these terms, the spectrum of an AR(1) series averages arctan(fall) / fall of its peak.
-    fall = np.pi * terms / frames * _TIME_BIAS * np.sqrt(time**2 - 1) / 2 + 1e-9
+    fall = math.pi * terms / frames * _TIME_BIAS * math.sqrt(time**2 - 1) / 2 + 1e-9
     # Where a few blocks hold most of the objects, they dominate the estimate and their residuals shrink.
     held = block_sums(exposure, int(min(2 * time, frames / 2)))
-    uneven = len(held) / effective_count(held) if held.any() else 1
-    value = frames * power * fall / np.arctan(fall) * (1 + (uneven - 1) / terms)
+    uneven = len(held) / (effective_count(held) or len(held))
+    value = frames * power * fall / math.atan(fall) * (1 + (uneven - 1) / terms)
     # With very few terms, even their number is in doubt. The discount is a third at 2 terms and 2% at 10.
     degrees_of_freedom = min(terms, usable * (1 - _TIMES_PER_TERM / (usable + 1) ** 2))
     return Variance(value, max(degrees_of_freedom / uneven, 1))
@@ -126,10 +159,9 @@ def with_spread(within: Variance, totals: np.ndarray, sizes: np.ndarray) -> Vari
 
 def _of_sequences(influence: np.ndarray, exposure: np.ndarray, sequences: np.ndarray) -> Variance:
     """The sum of the sequences' own variances, or the variance between them if that is larger."""
-    present = np.bincount(sequences) > 0
-    if present.sum() == 1:
+    if sequences.min() == sequences.max():
         return _of_run(influence, exposure)
-    within = Variance(0, 1)
+    within, present = Variance(0, 1), np.bincount(sequences) > 0
     if present.sum() < _MANY_SEQUENCES:
         within = total(_of_run(influence[run], exposure[run]) for run in groups(sequences))
     return with_spread(
@@ -149,7 +181,8 @@ def of_sum(
     parts = []
     # Scenes too short to have a variance of their own are taken together.
     for rows in groups(np.where(np.bincount(scenes)[scenes] < MIN_FRAMES, -1, scenes)):
-        held = exposure[rows] if exposure[rows].any() else np.ones(len(rows))
-        centred = influence[rows] - influence[rows].sum() * held / held.sum()
+        own, held = influence[rows], exposure[rows]
+        held = held if held.any() else np.ones(len(rows))
+        centred = own - own.sum() * held / held.sum()
         parts.append(_of_sequences(centred, held, sequences[rows]))
     return total(parts)

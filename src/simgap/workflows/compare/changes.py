@@ -10,7 +10,6 @@ from msgspec import structs
 from simgap.core.change import Change, Direction
 from simgap.core.check import Check, Verdict
 from simgap.core.comparison import Comparison, Number, Scene
-from simgap.core.further_data import further_data
 from simgap.core.requirements import subsets
 from simgap.core.scenes import ALL
 from simgap.core.subsets import own_options
@@ -148,7 +147,7 @@ def _checks(row: ChangeRow, change: Change, level: Check, reason: str | None) ->
         margin=row.margin,
         verdict=row.verdict,
         reason=reason,
-        further_data=further_data(change.after, change.gap) if row.verdict == "inconclusive" else None,
+        further_data=change.after.further_data_for(change.gap) if row.verdict == "inconclusive" else None,
     )
     yield check
     if row.direction == "reversed" and row.verdict != "different":
