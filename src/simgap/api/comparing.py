@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 from msgspec import structs
 
-from simgap.api.estimating import Plan
 from simgap.api.keywords import CompareKeywords
 from simgap.api.planned import with_plan
 from simgap.api.reading import for_each, how_to_read, located_models
@@ -29,6 +28,9 @@ from simgap.workflows.compare.run import run_study
 from simgap.workflows.domains import Data, open_domain
 from simgap.workflows.study import Models, Predictions, Study
 from simgap.workflows.study_file import read_study
+
+if TYPE_CHECKING:
+    from simgap.api.estimating import Plan
 
 
 class Result(WithObjects[Findings]):
@@ -100,7 +102,7 @@ def make_study(
     sim_predictions: Predictions | None = None,
     classes: Classes | None = None,
     pairs: str | Path | Sequence[str | Path] | None = None,
-    plan: Plan | str | Path | None = None,
+    plan: "Plan | str | Path | None" = None,
     annotations: Data | Sequence[Data] | None = None,
     finished: bool = False,
     run_code: bool = False,
@@ -151,7 +153,7 @@ def compare(
     real_predictions: Predictions | None = None,
     sim_predictions: Predictions | None = None,
     pairs: str | Path | Sequence[str | Path] | None = None,
-    plan: Plan | str | Path | None = None,
+    plan: "Plan | str | Path | None" = None,
     annotations: Data | Sequence[Data] | None = None,
     finished: bool = False,
     run_code: bool = False,

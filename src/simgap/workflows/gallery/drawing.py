@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 from PIL import Image
 
-from simgap.core.cases import Row, Size
+from simgap.bars import progress
+from simgap.core.cases import Canvas, Row, Size
 from simgap.core.dataset import CORNERS
 from simgap.core.examples import Album
 from simgap.core.gallery import Case, Frame, Side
@@ -22,17 +24,32 @@ MAX_BYTES, MAX_SHAPES = 7_000_000, 30_000
 MAX_WIDTH, CROP_WIDTH = 1280, 280
 # The share of the bytes that is for whole frames. The rest is for crops.
 _FOR_FRAMES = 0.75
+_THREADS = 4
 
 
 def _fitted(image: Image.Image, width: int, room: float) -> tuple[bytes, int]:
     """A JPEG of at most so many bytes, and its width."""
     while True:
         small = image.copy()
-        small.thumbnail((width, width))
+        small.thumbnail((width, width), Image.Resampling.HAMMING)
         jpeg = as_jpeg(small)
         if len(jpeg) <= room or max(small.size) <= 32:
             return jpeg, small.width
         width = int(0.95 * max(small.size) * (room / len(jpeg)) ** 0.5)
+
+
+def _thumbnails(canvas: Canvas, size: Size, crops: Sequence[Box], room: float) -> dict[int, bytes]:
+    """By its position, that of each crop for which the frame's is too coarse. The frame's is at -1."""
+    if not canvas.image:
+        return {}
+    image = Image.fromarray(canvas.overlay(read_rgb(canvas.image)))
+    jpeg, width = _fitted(image, MAX_WIDTH, _FOR_FRAMES * room * len(crops))
+    jpegs = {-1: jpeg}
+    for at, crop in enumerate(crops):
+        share = (crop[2] - crop[0]) / size[0]
+        if share * width < min(CROP_WIDTH, 0.9 * share * image.width) and share < 1:
+            jpegs[at] = _fitted(cropped(image, size, crop), CROP_WIDTH, (1 - _FOR_FRAMES) * room)[0]
+    return jpegs
 
 
 class _Frames:
@@ -55,37 +72,29 @@ class _Frames:
             found[case["position"]].append(case)
         return found
 
-    def _thumbnails(self, place: int, crops: Sequence[Box]) -> list[str | None]:
-        """The frame's, and then that of each crop for which the frame's is too coarse."""
-        canvas, size, room = self.canvases[place], self.sizes[place], MAX_BYTES / self.crops
-        names = list[str | None]([None] * (1 + len(crops)))
-        if self.album.enabled and canvas.image:
-            image = Image.fromarray(canvas.overlay(read_rgb(canvas.image)))
-            jpeg, width = _fitted(image, MAX_WIDTH, _FOR_FRAMES * room * len(crops))
-            names[0] = self.album.add(jpeg)
-            for at, crop in enumerate(crops, 1):
-                share = (crop[2] - crop[0]) / size[0]
-                if share * width < min(CROP_WIDTH, 0.9 * share * image.width) and share < 1:
-                    detail = _fitted(cropped(image, size, crop), CROP_WIDTH, (1 - _FOR_FRAMES) * room)[0]
-                    names[at] = self.album.add(detail)
-        return names
+    def thumbnails(self, place: int, crops: Sequence[Box]) -> dict[int, bytes]:
+        if not self.album.enabled:
+            return {}
+        return _thumbnails(self.canvases[place], self.sizes[place], crops, MAX_BYTES / self.crops)
 
-    def draw(self, place: int, crops: Sequence[Box]) -> tuple[Frame, Sequence[str | None]]:
-        """Also the crops' own thumbnails."""
-        domain, size, notes = self.domain, self.sizes[place], []
+    def draw(
+        self, place: int, crops: Sequence[Box], jpegs: Future[dict[int, bytes]]
+    ) -> tuple[Frame, dict[int, str]]:
+        """Also the names of the crops' own thumbnails."""
+        domain, size, names, notes = self.domain, self.sizes[place], {}, []
         try:
-            name, *details = self._thumbnails(place, crops)
+            names = {at: self.album.add(jpeg) for at, jpeg in jpegs.result().items()}
         except BadImage as error:  # The scores came from prediction files, and stand without it.
-            name, details = None, [None for _ in crops]
             notes.append(f"{error.path} cannot be read.")
         shapes = [shape for case in self.cases[place] for shape in domain.cases.shapes(case, size)]
         drawn = shapes[: MAX_SHAPES * len(crops) // self.crops]
         if len(drawn) < len(shapes):
             notes.append(f"Only {len(drawn):,} of its {len(shapes):,} outlines are drawn, failures first.")
         row = domain.scored.dataset.frames.row(int(domain.frames[place]), named=True)
-        return Frame(
-            domain.name, row["sequence"], row["frame"], size, name, drawn[::-1], " ".join(notes)
-        ), details
+        frame = Frame(
+            domain.name, row["sequence"], row["frame"], size, names.get(-1), drawn[::-1], " ".join(notes)
+        )
+        return frame, names
 
 
 def _both_sides(row: Row, paired: bool) -> list[Row | None]:
@@ -115,21 +124,34 @@ def draw(
     count = len(kept) * len(domains) * galleries
     sources = [_Frames(one, list(places), album, count) for one, places in zip(domains, shown, strict=True)]
     frames, sides = list[Frame](), [list[Side | None]([None] * len(domains)) for _ in leads]
-    for side, source in enumerate(sources):
-        for place, cases in shown[side].items():
-            size, task = source.sizes[place], source.domain.cases
-            boxes = [
-                _same_place(leads[at], sources[1 - side].sizes[place], size) if case["row"] is None else case
-                for at, case in cases
-            ]
-            crops = [crop_around(box, size) for box in boxes]
-            frame, details = source.draw(place, crops)
-            for (at, case), crop, detail in zip(cases, crops, details, strict=True):
+    with ThreadPoolExecutor(_THREADS) as pool:  # Pillow lets go of the interpreter.
+        started = []
+        for side, source in enumerate(sources):
+            for place, cases in shown[side].items():
+                size = source.sizes[place]
+                boxes = [
+                    _same_place(leads[at], sources[1 - side].sizes[place], size)
+                    if case["row"] is None
+                    else case
+                    for at, case in cases
+                ]
+                crops = [crop_around(box, size) for box in boxes]
+                started.append((side, place, crops, pool.submit(source.thumbnails, place, crops)))
+        for side, place, crops, jpegs in progress(started, "Drawing the gallery"):
+            size, task = sources[side].sizes[place], sources[side].domain.cases
+            frame, details = sources[side].draw(place, crops, jpegs)
+            for number, ((at, case), crop) in enumerate(zip(shown[side][place], crops, strict=True)):
                 caption, shapes = (
                     ("", []) if case["row"] is None else (task.caption(case), task.shapes(case, size))
                 )
                 sides[at][side] = Side(
-                    len(frames), case["outcome"], case.get("score"), caption, shapes, crop, detail
+                    len(frames),
+                    case["outcome"],
+                    case.get("score"),
+                    caption,
+                    shapes,
+                    crop,
+                    details.get(number),
                 )
             frames.append(frame)
     return frames, [Case(lead["scene"], own, lead["_side"]) for lead, own in zip(leads, sides, strict=True)]
