@@ -228,3 +228,25 @@ def test_empty_columns_and_tables_are_left_out():
     assert words(markup.table(rows, ["<name>", "empty", "zero"])) == "<name> zero x a b 0"
     assert markup.table("", ["name"]) == ""
     assert not markup.says_something('\n<p class="note"></p>\n') and markup.says_something("<p>0</p>")
+
+
+def test_a_low_score_is_not_blamed_on_the_simulation_and_rows_are_a_table():
+    (labels, found), (sim_labels, sim_found) = WORLD.tables(0), WORLD.but(lost=0.4).tables(1)
+    checks = [{"name": "good", "min_score": 0.99, "margin": 0.9}, {"metric": "recall", "class": "car"}]
+    result = simgap.compare(
+        labels,
+        {"rig": sim_labels},
+        real_predictions=found,
+        sim_predictions=sim_found,
+        checks=checks,
+        explain=False,
+    )
+    said = " ".join(repr(result).split())
+    assert "it is different for recall of car. The real score is worse than required for good." in said
+    assert "Improve the model for good" in said and "(recall)" not in said
+    table = result.checks.to_polars()
+    assert table.select("simulator", "class", "gap").rows() == [
+        ("rig", one.class_, one.gap) for one in result.checks
+    ]
+    assert all("different" in text for text in (repr(result.checks), result.checks._repr_html_()))
+    assert "(0, 0)" in repr(result.changes)

@@ -13,12 +13,15 @@ from simgap.api.keywords import CompareKeywords
 from simgap.api.planned import with_plan
 from simgap.api.reading import for_each, how_to_read, located_models
 from simgap.api.result import WithObjects
+from simgap.api.rows import Rows
+from simgap.bars import step
 from simgap.core.advice import Advice
 from simgap.core.check import Check
 from simgap.core.gaps import GapRow
 from simgap.core.like_for_like import LikeForLikeRow
 from simgap.core.options import Classes, ReadingOptions, parse_classes, taken
 from simgap.core.task import task_with_input, task_with_metric
+from simgap.data.memory import in_memory
 from simgap.errors import InputError
 from simgap.workflows import study as spec
 from simgap.workflows.compare.changes import ChangeRow
@@ -32,13 +35,15 @@ from simgap.workflows.study_file import read_study
 if TYPE_CHECKING:
     from simgap.api.estimating import Plan
 
+Simulators = Data | Sequence[Data] | Mapping[str, Data]
+
 
 class Result(WithObjects[Findings]):
     """What `compare` found."""
 
     @property
-    def gaps(self) -> list[GapRow]:
-        return self.findings.gaps
+    def gaps(self) -> Rows[GapRow]:
+        return Rows(self.findings.gaps)
 
     @property
     def passed(self) -> bool:
@@ -46,18 +51,18 @@ class Result(WithObjects[Findings]):
         return self.findings.passed
 
     @property
-    def checks(self) -> list[Check]:
-        return self.findings.checks
+    def checks(self) -> Rows[Check]:
+        return Rows(self.findings.checks)
 
     @property
-    def like_for_like(self) -> list[LikeForLikeRow]:
+    def like_for_like(self) -> Rows[LikeForLikeRow]:
         """Each scene's gap on simulated objects and frames like the real ones."""
-        return self.findings.like_for_like
+        return Rows(self.findings.like_for_like)
 
     @property
-    def advice(self) -> list[Advice]:
+    def advice(self) -> Rows[Advice]:
         """What was tried, the largest effect first."""
-        return self.findings.advice
+        return Rows(self.findings.advice)
 
     @cached_property
     def weights(self) -> pl.DataFrame:
@@ -67,9 +72,9 @@ class Result(WithObjects[Findings]):
         return self._outcome.table("weights")
 
     @property
-    def changes(self) -> list[ChangeRow]:
+    def changes(self) -> Rows[ChangeRow]:
         """With a `baseline`, each other model's change from it, for each check."""
-        return self.findings.changes
+        return Rows(self.findings.changes)
 
     @property
     def replay(self) -> str:
@@ -95,7 +100,7 @@ def _told_task(
 
 def make_study(
     real: Data,
-    sim: Data | Sequence[Data] | None = None,
+    sim: Simulators | None = None,
     *,
     model: Models | None = None,
     real_predictions: Predictions | None = None,
@@ -108,7 +113,9 @@ def make_study(
     run_code: bool = False,
     **options: Any,
 ) -> Study:
-    sims, models, parsed = spec.as_list(sim), located_models(model), parse_classes(classes or {}) or None
+    named = sim if isinstance(sim, Mapping) and not in_memory(sim) else {}
+    sims = list(named.values()) or spec.as_list(sim)
+    models, parsed = located_models(model), parse_classes(classes or {}) or None
     reading = taken(options, ReadingOptions)
     if not sims:
         if not isinstance(real, str | Path) or Path(real).suffix.lower() != ".toml":
@@ -142,12 +149,15 @@ def make_study(
         open_domain(data, files[at], "sim" if at else "real", **settings[at])
         for at, data in enumerate([real, *sims])
     ]
+    for at, name in enumerate(named, 1):
+        domains[at] = structs.replace(domains[at][0], name=str(name)), domains[at][1]
     return with_plan(Study(domains, models, parsed, spec.make_options(options)), plan, annotations, finished)
 
 
+@step("Comparing")
 def compare(
     real: Data,
-    sim: Data | Sequence[Data] | None = None,
+    sim: Simulators | None = None,
     *,
     model: Models | None = None,
     real_predictions: Predictions | None = None,
@@ -162,8 +172,9 @@ def compare(
     """Compare a model's scores on real frames with those on one or more simulators' frames.
 
     `real` and `sim` are paths or data sets; a study file may stand for both. `model` is a name, a file or a
-    callable, and `real_predictions` and `sim_predictions` are files or tables in its place. Give several as a
-    list, or as a mapping from their names. `classes` may be a mapping, such as `{"vehicle": ["car", "van"]}`.
+    callable, and `real_predictions` and `sim_predictions` are files or tables in its place. Give several
+    simulators or models as a list, or as a mapping from their names.
+    `classes` may be a mapping, such as `{"vehicle": ["car", "van"]}`.
     With a `plan`, only its frames count, and `annotations` and `finished` are as in `estimate`.
     `simgap compare --help` explains every option.
     """

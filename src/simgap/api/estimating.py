@@ -15,6 +15,7 @@ from simgap.api.estimating_runs import RunsPlan, estimate_runs, plan_runs
 from simgap.api.keywords import CommonKeywords, EstimateKeywords, checked
 from simgap.api.reading import for_each, how_to_read
 from simgap.api.result import WithObjects
+from simgap.bars import step
 from simgap.core.dataset import Dataset
 from simgap.core.options import ReadingOptions, StatedCheck, taken
 from simgap.core.task import task_with_metric
@@ -146,6 +147,7 @@ def _one_recording(options: dict[str, Any]) -> dict[str, Any]:
     return options | reading
 
 
+@step("Planning")
 def plan(
     real: Data,
     *,
@@ -200,6 +202,7 @@ def plan(
     return Plan(record, recording.dataset, earlier, sources | {"predictions": files})
 
 
+@step("Estimating")
 def estimate(
     real: Data,
     plan: Plan | RunsPlan | str | Path | None = None,

@@ -9,6 +9,8 @@ from typing import Any
 from simgap.api.comparing import Result
 from simgap.api.reading import how_to_read, located_models
 from simgap.api.result import Saved
+from simgap.api.rows import Rows
+from simgap.bars import step
 from simgap.core.check import Check
 from simgap.workflows import folder as files
 from simgap.workflows import study as spec
@@ -24,14 +26,14 @@ class Forecast(Saved[Findings]):
     """What `forecast` found."""
 
     @property
-    def forecasts(self) -> list[ForecastRow]:
+    def forecasts(self) -> Rows[ForecastRow]:
         """One for each model and each check of the validation."""
-        return self.findings.forecasts
+        return Rows(self.findings.forecasts)
 
     @property
-    def checks(self) -> list[Check]:
+    def checks(self) -> Rows[Check]:
         """One for each forecast that has a minimum score."""
-        return self.findings.checks
+        return Rows(self.findings.checks)
 
     @property
     def passed(self) -> bool:
@@ -43,6 +45,7 @@ class Forecast(Saved[Findings]):
         return shlex.join(self.findings.replay)
 
 
+@step("Forecasting")
 def forecast(
     sim: Data,
     *,
@@ -55,6 +58,8 @@ def forecast(
     format: str | Sequence[str] | None = None,
     variation: str | None = None,
     images: str | Path | Sequence[str] | None = None,
+    task: str | None = None,
+    legend: str | Sequence[str] | None = None,
     device: str = "auto",
     batch: int | None = None,
     image_size: int | None = None,
@@ -71,7 +76,7 @@ def forecast(
     else:
         outcome = files.load(folder := Path(spec.absolute(validation)))
     models, predictions = located_models(model), spec.own_predictions(sim_predictions)
-    (reading,) = how_to_read(1, format, variation, images)
+    (reading,) = how_to_read(1, format, variation, images, task, legend)
     validated, loaded = open_validated(outcome, folder, simulator, sim, predictions, reading)
     # Where the work runs and what is waived are for this run to say, and never for a saved file.
     own: dict[str, Any] = {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from simgap.bars import step
 from simgap.core.dataset import Dataset
 from simgap.errors import InputError
 from simgap.workflows import study as spec
@@ -57,6 +58,7 @@ def located_models(given: Models | None) -> list[tuple[str | None, Model]]:
     return [(name, _located(model)) for name, model in spec.name_models(given)]
 
 
+@step("Reading")
 def read(
     path: Data,
     *,

@@ -8,6 +8,8 @@ import polars as pl
 from simgap.api.keywords import StressKeywords, checked
 from simgap.api.reading import how_to_read, located_models
 from simgap.api.result import Saved
+from simgap.api.rows import Rows
+from simgap.bars import step
 from simgap.core.check import Check
 from simgap.core.dataset import Dataset
 from simgap.core.options import ReadingOptions, parse_classes, taken
@@ -28,14 +30,14 @@ class Stress(Saved[Findings]):
     """What `stress` found."""
 
     @property
-    def curves(self) -> list[Curve]:
+    def curves(self) -> Rows[Curve]:
         """One for each effect and domain, with its breaking point."""
-        return self.findings.curves
+        return Rows(self.findings.curves)
 
     @property
-    def agreements(self) -> list[Agreement]:
+    def agreements(self) -> Rows[Agreement]:
         """For each effect, whether the model breaks at the same point in both domains."""
-        return self.findings.agreements
+        return Rows(self.findings.agreements)
 
     @property
     def passed(self) -> bool:
@@ -43,9 +45,9 @@ class Stress(Saved[Findings]):
         return self.findings.passed
 
     @property
-    def checks(self) -> list[Check]:
+    def checks(self) -> Rows[Check]:
         """One for each effect, and one for whatever real data the simulation lacks."""
-        return self.findings.checks
+        return Rows(self.findings.checks)
 
     @property
     def replay(self) -> str:
@@ -57,6 +59,7 @@ class Stress(Saved[Findings]):
         return self._outcome.table("frames")
 
 
+@step("Stressing the model")
 def stress(
     data: Data,
     sim: Data | None = None,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from simgap import bars
 from simgap.cli.align import align
 from simgap.cli.cache import cache
 from simgap.cli.clone import clone
@@ -54,10 +55,8 @@ for tool in (simulate, clone, align, train, translate, cache, node):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 a gate failed, 2 bad input."""
     try:
-        return app(arguments, exit_on_error=False) or 0
-    except CycloptsError:  # It has printed itself.
-        return 2
-    except InputError as error:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except (CycloptsError, InputError) as error:
         # Line breaks stay, as a remedy can hold a file to copy.
         text = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in str(error))
         print(f"Error: {text}", file=sys.stderr)
@@ -74,6 +73,7 @@ def run() -> None:
     gc.set_threshold(2000, 10, 1000)
     # A name that the terminal cannot show must not end a run whose gate has passed.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = main()
+    with bars.command():
+        status = main()
     gc.freeze()
     sys.exit(status)

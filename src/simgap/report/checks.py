@@ -10,7 +10,7 @@ from simgap.core.scenes import ALL
 from simgap.core.task import task_of
 from simgap.errors import some
 
-_MAX_NAMES_IN_HEADLINE = 4
+_MAX_NAMES_IN_HEADLINE, _MAX_LETTERS_IN_HEADLINE = 4, 140
 
 
 def verdict(findings: Judged) -> str:
@@ -119,11 +119,23 @@ def headline(findings: Judged, metric: Metric) -> str:
         subject = "its error" if metric.higher_is_better is False and check.metric == metric.name else "it"
         way = "high" if (check.gap or 0) > 0 else "low"
         return f"Do not trust the simulated result: {subject} is too {way}."
-    groups = {wanted: [one for one in checks if one[1].verdict == wanted] for wanted in VERDICTS[:-1]}
-    outcomes = "; ".join(f"{wanted} {_names(findings, own)}" for wanted, own in groups.items() if own)
+    # A score that is too low is the model's fault, and says nothing against the simulation.
+    too_low = [one for one in checks if one[1].verdict == "different" and _for_its_score(one[1])]
+    outcomes = _outcomes(findings, [one for one in checks if one not in too_low])
     if worst == "different":
-        return f"Do not trust the simulated result: it is {outcomes}."
+        also = f" The real score is worse than required {_names(findings, too_low)}." if too_low else ""
+        return f"Do not trust the simulated result: it is {outcomes}.{also}"
     return f"The simulated result is not yet shown to hold: it is {outcomes}."
+
+
+def _outcomes(findings: Judged, checks: Sequence[tuple[str, Check]]) -> str:
+    """The checks that did not pass, by verdict. If that runs on, the lesser verdicts' are counted."""
+    groups = {wanted: [one for one in checks if one[1].verdict == wanted] for wanted in VERDICTS[:-1]}
+    first, *lesser = (wanted for wanted, own in groups.items() if own)
+    parts = [f"{wanted} {_names(findings, groups[wanted])}" for wanted in (first, *lesser)]
+    if sum(map(len, parts)) > _MAX_LETTERS_IN_HEADLINE:
+        parts[1:] = (f"{wanted} for {len(groups[wanted]):,} more" for wanted in lesser)
+    return "; ".join(parts)
 
 
 def reasons(findings: Judged) -> list[str]:

@@ -10,6 +10,7 @@ from types import ModuleType
 import jinja2
 from markupsafe import Markup
 
+from simgap.bars import step
 from simgap.core.record import Record
 from simgap.core.task import metric_of, task_of
 from simgap.images.drawing import COLOURS
@@ -33,6 +34,7 @@ def _joined(environment: jinja2.Environment, suffix: str) -> Markup:
     return Markup("\n".join(environment.loader.get_source(environment, name)[0] for name in names))
 
 
+@step("Drawing the report")
 def render(findings: Record, thumbnails: Mapping[str, bytes]) -> str:
     task, metric = task_of(findings), metric_of(findings)
     packages = ["simgap.report", view(findings.command()).__package__, task.sections.package]

@@ -1,6 +1,7 @@
 """Boxes on a frame, and the labelled objects as the region that matters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -19,18 +20,24 @@ from simgap.tasks.detection.metrics import Selection
 from simgap.tasks.detection.paired_outputs import output_differences
 from simgap.tasks.detection.translations import DetectionTranslations
 
-MAX_CLASSES = 20
+_MAX_CLASSES = 20
 
 
-def _class_table(boxes: pl.DataFrame, title: str) -> Table:
-    found = boxes.group_by("class").agg(pl.len(), least=SHORT_SIDE.min(), middle=SHORT_SIDE.median())
-    found = found.sort("len", "class", descending=[True, False])
-    rows = [
-        (name, f"{count:,}", f"{least:.1f}", f"{middle:.1f}")
-        for name, count, least, middle in found.head(MAX_CLASSES).iter_rows()
-    ]
-    note = f"and {len(found) - MAX_CLASSES} rarer classes" if len(found) > MAX_CLASSES else None
-    return Table((title, "boxes", "shortest side", "median"), rows, note)
+def class_tables(dataset: Dataset, figures: Mapping[str, pl.Expr], unit: str = "") -> Iterator[Table]:
+    """The commonest classes of the labels and of each model, with these figures by their headings."""
+    predicted = (
+        (f"predicted by {model}", dataset.predictions.filter(model=model)) for model in dataset.models
+    )
+    for title, boxes in chain([("labelled", dataset.objects)], predicted):
+        found = (
+            boxes.group_by("class").agg(pl.len(), **figures).sort("len", "class", descending=[True, False])
+        )
+        rows = [
+            (name, f"{count:,}", *(f"{one:.1f}" for one in rest))
+            for name, count, *rest in found.head(_MAX_CLASSES).iter_rows()
+        ]
+        rarer = f"and {len(found) - len(rows)} rarer classes" if len(found) > len(rows) else ""
+        yield Table((title, "boxes", *figures), rows, "; ".join(filter(None, [rarer, unit])) or None)
 
 
 class DetectionPictures(Pictures):
@@ -82,11 +89,7 @@ class DetectionPictures(Pictures):
         return f"{len(dataset.objects):,} objects, {dataset.boxes['ignore'].sum():,} ignore regions"
 
     def label_tables(self, dataset: Dataset) -> list[Table]:
-        predicted = (
-            _class_table(dataset.predictions.filter(model=model), f"predicted by {model}")
-            for model in dataset.models
-        )
-        return [_class_table(dataset.objects, "labelled"), *predicted]
+        return list(class_tables(dataset, {"shortest side": SHORT_SIDE.min(), "median": SHORT_SIDE.median()}))
 
     def preview(self, dataset: Dataset, index: int, options: Options) -> Drawing:
         boxes = dataset.predictions.filter(pl.col("score") >= options.score_threshold, index=index)

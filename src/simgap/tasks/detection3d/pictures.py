@@ -17,7 +17,7 @@ from simgap.images.drawing import Shape
 from simgap.tasks.detection.cases import DetectionCases
 from simgap.tasks.detection.kernels import CENTRE, FALSE
 from simgap.tasks.detection.matching import DETECTED, Matches, best_first, match_boxes
-from simgap.tasks.detection.pictures import MAX_CLASSES, DetectionPictures
+from simgap.tasks.detection.pictures import DetectionPictures, class_tables
 from simgap.tasks.detection.solids import DISTANCE
 from simgap.tasks.detection3d.panorama import as_in_image
 
@@ -111,13 +111,6 @@ class BirdsEyeCases(DetectionCases):
         return rows.with_columns(**_from_above(), distance=DISTANCE, grid=True)
 
 
-def _class_table(boxes: pl.DataFrame, title: str) -> Table:
-    found = boxes.group_by("class").agg(pl.len(), pl.median("distance", "size_l", "size_w", "size_h"))
-    found = found.sort("len", "class", descending=[True, False]).head(MAX_CLASSES)
-    rows = [(name, f"{count:,}", *(f"{one:.1f}" for one in rest)) for name, count, *rest in found.iter_rows()]
-    return Table((title, "boxes", "median distance", "length", "width", "height"), rows, "in metres")
-
-
 class Pictures3d(Pictures):
     legend = DetectionPictures.legend
     measure_notes = MappingProxyType({"confidence": DetectionPictures.measure_notes["confidence"]})
@@ -127,11 +120,9 @@ class Pictures3d(Pictures):
         return f"{len(dataset.objects):,} 3D boxes, {dataset.boxes['ignore'].sum():,} ignore regions"
 
     def label_tables(self, dataset: Dataset) -> list[Table]:
-        predicted = (
-            _class_table(dataset.predictions.filter(model=model), f"predicted by {model}")
-            for model in dataset.models
-        )
-        return [_class_table(dataset.objects, "labelled"), *predicted]
+        columns = {"median distance": "distance", "length": "size_l", "width": "size_w", "height": "size_h"}
+        medians = {heading: pl.median(column) for heading, column in columns.items()}
+        return list(class_tables(dataset, medians, "in metres"))
 
     def preview(self, dataset: Dataset, index: int, options: Options) -> Drawing:
         boxes, found = (as_in_image(one).drop_nulls("left") for one in (dataset.boxes, dataset.predictions))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from simgap.bars import step
 from simgap.core.check import Check
 from simgap.core.comparison import REAL, Comparison
 from simgap.core.examples import Album
@@ -81,6 +82,7 @@ def _by_settings(comparison: Comparison, checks: Sequence[Check]) -> dict[str, l
     return found
 
 
+@step("Choosing the gallery's cases")
 def comparison_galleries(comparisons: Sequence[Comparison], findings: Any, album: Album) -> list[Gallery]:
     """One for each model, simulator and way of matching. `findings` is the rest of the result."""
     if task_of(findings).sections.unit != "frame":

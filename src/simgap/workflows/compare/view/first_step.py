@@ -59,7 +59,9 @@ def first_step(findings: Findings) -> Step | None:
         return Step(f"Mend what leaves {name} untested. {check.reason or ''}".strip())
     for one in worst:
         if one.check.score_verdict == "different":
-            return Step(f"Improve the model for {one.name}, as no change to the simulation makes this pass.")
+            subject = one.check.model if len(findings.models) > 1 else "the model"
+            where = conditions.full_name(findings, one.check.name)
+            return Step(f"Improve {subject} for {where}, as no change to the simulation makes this pass.")
     for choice in findings.choices:
         if choice.answer == "confirmed":
             return Step(choosing.answer(findings, choice))

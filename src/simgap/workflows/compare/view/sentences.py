@@ -23,7 +23,9 @@ def effective(row: GapRow) -> str:
 def check_name(findings: Findings, name: str, check: Check) -> str:
     if check.metric == findings.options.metric:
         return name
-    return f"{name} ({task_of(findings).metric(check.metric).title})"
+    # A name that simgap made up has the metric already, as one word that a narrow column would break.
+    title, own = task_of(findings).metric(check.metric).title, f"{check.metric} of "
+    return name.replace(own, f"{title} of ") if own in name else f"{name} ({title})"
 
 
 def more_data(findings: Findings, check: Check) -> str:
