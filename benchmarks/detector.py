@@ -3,7 +3,8 @@
     python benchmarks/detector.py IMAGE_FOLDER
 
 The two take turns, and simgap's cache of frames is emptied before each of its turns. Loading, and simgap's
-one conversion, are timed apart. Exits with 1 if simgap is under 2.5 times as fast or a score is 1e-4 off.
+one conversion, are timed apart. Exits with 1 if simgap is under 2.5 times as fast, or if its
+scores lie over 3 times as far from those in float64 as PyTorch's own in float32, in median or maximum.
 """
 
 import argparse
@@ -15,6 +16,8 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import torch
+from PIL import Image
 from race import row, timed
 
 from simgap.images.files import SUFFIXES, read_size
@@ -23,18 +26,40 @@ from simgap.runtime import cache_folder
 from simgap.runtime.hub import model_folder
 
 CONFIDENCE = 0.1
-LEAST_SPEED_UP = 2.5
-TOLERANCE = 1e-4
+MIN_SPEED_UP = 2.5
+# Another order of summation rounds differently, and the largest error is a single draw.
+MAX_ERROR_RATIO = 3
 
 
-def score_differences(table, peer):
-    """Between scores in the same place of the two outputs, which must hold the same boxes and classes."""
+def check_boxes(table, peer):
+    """The two outputs must hold the same boxes and classes."""
     theirs = [(position, found) for position, frame in enumerate(peer) for found in frame]
     assert table.select("position", "class").rows() == [(at, found["label"]) for at, found in theirs]
     # The pipeline cuts its corners to whole pixels.
     corners = table.select("left", "top", "right", "bottom").to_numpy()
     assert np.abs(corners - [list(found["box"].values()) for _, found in theirs]).max() < 1.05
-    return np.abs(table["score"].to_numpy() - [found["score"] for _, found in theirs])
+
+
+def plain_scores(peer, files, precision):
+    """Those of all the network's boxes, in its own order."""
+    model, processor, scores = peer.model.to(precision), peer.image_processor, []
+    for file in files:
+        pixels = processor(Image.open(file).convert("RGB"), return_tensors="pt")["pixel_values"]
+        with torch.no_grad():
+            (found,) = processor.post_process_object_detection(model(pixels.to(precision)), 0)
+        scores += found["scores"].tolist()
+    return np.array(scores)
+
+
+def rounds_like_pytorch(detector, peer, files):
+    found = detect(detector, files, confidence=0).table["score"].to_numpy()
+    plain, exact = (plain_scores(peer, files, precision) for precision in (torch.float32, torch.float64))
+    ours, theirs = (np.quantile(np.abs(scores - exact), [0.5, 1]) for scores in (found, plain))
+    print(
+        f"errors of {len(exact):,} scores against float64, median and largest: "
+        f"simgap {ours[0]:.1e} and {ours[1]:.1e}, PyTorch in float32 {theirs[0]:.1e} and {theirs[1]:.1e}"
+    )
+    return (ours <= MAX_ERROR_RATIO * theirs).all()
 
 
 def main(options):
@@ -56,14 +81,14 @@ def main(options):
     detector = open_detector(options.model, device="cpu")
     later_start, _ = timed(detect, detector, one_of_each_size, confidence=CONFIDENCE)
 
-    ours, theirs, differences = [], [], []
+    ours, theirs = [], []
     for _ in range(options.rounds):
         seconds, expected = timed(peer, files, threshold=CONFIDENCE)
         theirs.append(seconds / len(files))
         shutil.rmtree(cache_folder() / "frames")
         seconds, detected = timed(detect, detector, files, confidence=CONFIDENCE)
         ours.append(seconds / len(files))
-        differences.extend(score_differences(detected.table, expected))
+        check_boxes(detected.table, expected)
     cached, _ = timed(
         lambda: detect(open_detector(options.model, device="cpu"), files, confidence=CONFIDENCE)
     )
@@ -71,15 +96,11 @@ def main(options):
     print(f"{options.model}, {len(files)} frames, {len(detected.table)} boxes, {os.cpu_count()} cores")
     speed_up = row("DETR from files, a frame", median(ours), "transformers pipeline", median(theirs))
     print(
-        f"score differences: median {median(differences):.1e}, largest {max(differences):.1e}; "
-        f"{np.mean(np.array(differences) <= TOLERANCE):.2%} within {TOLERANCE:.0e}"
-    )
-    print(
         f"loading and {len(one_of_each_size)} frames, imports apart: pipeline {peer_start:.1f} s; "
         f"simgap {first_start:.1f} s the first time, {later_start:.1f} s later"
     )
     print(f"all frames cached: {cached:.2f} s")
-    return speed_up >= LEAST_SPEED_UP and max(differences) <= TOLERANCE
+    return rounds_like_pytorch(detector, peer, files) and speed_up >= MIN_SPEED_UP
 
 
 if __name__ == "__main__":

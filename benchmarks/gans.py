@@ -3,6 +3,8 @@
     python benchmarks/gans.py [small] [published]
 
 Both sides have the same weights, frames and threads, and take turns. On the CPU.
+
+Convolutions take three fifths of a small network's step, and bfloat16 at best halves those.
 """
 
 import argparse

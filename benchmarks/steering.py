@@ -4,6 +4,8 @@
 
 Both sides use the same network, frames, batch size and threads, and take turns. Exits with 1 if simgap is
 under 2 times as fast at either.
+
+simgap trains in bfloat16. The peer decodes its files each epoch, and loops over frames and passes.
 """
 
 import argparse
@@ -27,7 +29,7 @@ from simgap.tasks.steering.models.dave2_checkpoint import read_config
 from simgap.tasks.steering.models.dave2_training import HELD_OUT, train_dave2
 from simgap.tasks.steering.models.dropout import PASSES
 
-LEAST_SPEED_UP = 2
+MIN_SPEED_UP = 2
 
 
 def load(path):
@@ -65,7 +67,7 @@ def plain_dropout(network, images):
 
 
 def report(what, peer, theirs, ours):
-    return row(what, median(ours), peer, median(theirs)) >= LEAST_SPEED_UP
+    return row(what, median(ours), peer, median(theirs)) >= MIN_SPEED_UP
 
 
 def main(options, folder):
