@@ -107,3 +107,17 @@ def test_the_published_distances_of_the_small_car():
         errors.append(abs(simgap.compare(real, sim, margin=0.3).checks[0].sim - published))
     assert len(errors) == 18
     assert max(errors) < 0.003, errors
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(0, 9999), st.integers(1, 30), st.floats(0, 2))
+def test_the_bounds_hold_the_distance(seed, count, pace):
+    first, second = np.random.default_rng(seed).normal((pace, 0), size=(2, count, 2)).cumsum(1)
+    least, most = frechet._bounds(first, second)
+    assert least <= frechet._discrete(first, second, np.inf) <= most
+
+
+def test_a_distance_from_reality_has_no_baseline():
+    real, sim = (pl.concat(table(a=y).with_columns(model=pl.lit(m)) for m in "pq") for y in (0, 1))
+    with pytest.raises(InputError, match="Drop --baseline"):
+        simgap.compare(real, sim, margin=0.3, baseline="p")

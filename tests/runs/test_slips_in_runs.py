@@ -127,3 +127,25 @@ def test_compare_refuses_a_plan_of_runs(tmp_path):
     for given in (plan, plan.save(tmp_path / "plan").parent):
         with pytest.raises(InputError, match="chose scenarios to drive"):
             simgap.compare(REAL, SIM, metric="ttc", margin=1, plan=given)
+
+
+def test_a_share_is_no_minimum_for_a_percentage():
+    real, sim = (one.with_columns(score=(TTC * 40).clip(0, 100)) for one in (REAL, SIM))
+    with pytest.raises(InputError, match="on that scale, as 90"):
+        simgap.compare(real, sim, metric="score:higher", margin=5, min_score=0.9)
+    assert simgap.compare(real, sim, metric="ttc:higher", margin=0.3, min_score=0.9).passed
+
+
+def test_the_column_that_tells_runs_apart_is_named():
+    both = pl.concat([REAL.with_columns(stack=pl.lit("a")), table(2).with_columns(stack=pl.lit("b"))])
+    with pytest.raises(InputError, match="The column stack tells them apart"):
+        simgap.read(both)
+
+
+def test_simulated_runs_do_not_pass_for_real_ones():
+    both = pl.concat([REAL.with_columns(domain=pl.lit("Real")), SIM[400:].with_columns(domain=pl.lit("sim"))])
+    with pytest.raises(InputError, match=r"several domains \(real, sim\)"):
+        simgap.compare(both, SIM, metric="ttc", margin=0.3)
+    assert len(simgap.read(both, variation="real").frames) == 400
+    roads = both.with_columns(pl.col("domain").replace("Real", "urban"))
+    assert len(simgap.read(roads).frames) == 1200

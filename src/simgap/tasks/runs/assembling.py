@@ -14,9 +14,13 @@ from simgap.io.own_columns import typed
 from simgap.io.text import refuse
 from simgap.stats import repeats
 from simgap.tasks.runs import paths
-from simgap.tasks.runs.columns import INTERNAL, UNNAMED_MODEL, kept_name, key, measured
+from simgap.tasks.runs.columns import CHOSEN, INTERNAL, UNNAMED_MODEL, kept_name, key, measured, telling_apart
 
 _PLACE = ("file", "line")
+_REMEDIES = {
+    "run": "Give each run its own name. For a path add x and y, and for frames call the column sequence.",
+    "frame": "Keep one, or add a column sequence.",
+}
 # Few scenarios with repeats get a row each in the report, where no scenes are stated.
 _MAX_SCENARIO_ROWS = 20
 # Rows with equal values are copies if a value has more decimals than this, or if this share are repeats.
@@ -54,17 +58,10 @@ def _each_once(rows: pl.DataFrame, names: list[str], unit: str) -> tuple[pl.Data
     distinct = rows.unique(
         [name for name in rows.columns if name not in _PLACE], maintain_order=True, keep="first"
     )
-    remedy = (
-        "Give each run a name of its own. For a path add x and y, and for frames call the column sequence."
-        if unit == "run"
-        else "Keep one, or add a column sequence."
-    )
-    refuse(
-        distinct,
-        ~pl.struct(names).is_first_distinct(),
-        f"{unit} {{{unit}}} has a second, other result",
-        remedy,
-    )
+    if distinct.n_unique(names) < len(distinct):
+        remedy = telling_apart(distinct, names) or _REMEDIES[unit]
+        problem = f"{unit} {{{unit}}} has a second, other result"
+        refuse(distinct, ~pl.struct(names).is_first_distinct(), problem, remedy)
     return distinct, [f"{len(rows) - len(distinct):,} rows repeat an earlier one, and count once."]
 
 
@@ -113,6 +110,9 @@ def _in_time_order(dataset: Dataset) -> Dataset:
 
 def assembled(rows: pl.DataFrame, blank: Dataset) -> Dataset:
     unit, group = ("run", "scenario") if "run" in rows.columns else ("frame", "sequence")
+    # A domain may lack one of the table's models. That is no misspelling, and leaves its checks untested.
+    models = tuple(rows["model"].drop_nulls().unique(maintain_order=True)) if "model" in rows.columns else ()
+    rows = rows.filter(CHOSEN).drop(CHOSEN) if CHOSEN in rows.columns else rows
     # A column that is empty throughout is as good as absent.
     rows = rows.select(column for column in rows if column.count() or column.name == unit)
     defaults = {"model": pl.lit(UNNAMED_MODEL), "line": pl.lit(None, pl.UInt32)}
@@ -147,7 +147,7 @@ def assembled(rows: pl.DataFrame, blank: Dataset) -> Dataset:
         blank,
         frames=frames,
         predictions=points,
-        models=tuple(rows["model"].unique(maintain_order=True)),
+        models=models or (UNNAMED_MODEL,),
         scenes_stated="scene" in names,
         notes=(*notes, *remarks),
         label_columns=INTERNAL,

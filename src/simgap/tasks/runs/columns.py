@@ -15,8 +15,12 @@ from simgap.io.names import each_once
 # A simulated path also has its real partners' rows, and its distance from each.
 INTERNAL = ("model", "line", "copy", "pair", "partners", "apart")
 NAMES = ("run", "scenario")
+# The columns that say which run a row is, and are no result of it.
+IDENTIFYING = (*NAMES, "domain")
 FRECHET = "frechet"
 UNNAMED_MODEL = "model"
+# Marks the rows of the domain that is read, in a table that holds several.
+CHOSEN = "simgap chosen"
 # The user's columns of these names are kept as own_NAME, since `result.frames` has its own.
 _TAKEN = frozenset(
     (
@@ -60,6 +64,17 @@ def key(names: pl.Series) -> pl.Series:
     if not (numbers := names.cast(pl.UInt64, strict=False)).has_nulls():  # The same, but far quicker.
         return numbers.cast(pl.String).hash()
     return each_once(names, lambda name: ids.group_key(name).hash())
+
+
+def telling_apart(rows: pl.DataFrame, keys: list[str]) -> str | None:
+    """The remedy for rows with the same keys, if a column of a few names would part them."""
+    words = (name for name in rows.select(pl.col(pl.String)).columns if name not in keys)
+    for name in (name for name in words if rows[name].n_unique() <= len(rows) / 2):
+        if rows.n_unique([*keys, name]) == len(rows):
+            if name == "domain":
+                return "Choose one value of the column domain with --variation."
+            return f"The column {name} tells them apart. Rename it to model, scenario or scene."
+    return None
 
 
 def no_model(dataset: Dataset, model: str) -> InputError:

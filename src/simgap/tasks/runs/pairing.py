@@ -80,6 +80,8 @@ def _paired_runs(real: Dataset, sim: Dataset, asked: bool | None) -> tuple[Datas
         return sim, Pairing(None, "Not paired: there is no column scenario.")
     sim = _with_real_scenes(sim, real)
     first, second = (_keys(one).group_by(_PAIR).agg(pl.min("index")) for one in (real, sim))
+    # A model without any simulated run raises a doubt instead.
+    first = first.join(second, "model", "semi") if len(real.models) > 1 else first
     joined = first.join(second, _PAIR, "left").select(real="index", sim="index_right")
     pairs, lacking_rows = joined.drop_nulls().sort("real"), joined.filter(pl.col("sim").is_null())["real"]
     if len(lacking_rows) and not (asked and len(pairs)):

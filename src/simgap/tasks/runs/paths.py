@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from simgap.bars import progress
 from simgap.core.dataset import PREDICTION_KEYS, Dataset, conform
 from simgap.data.formats.table import TIME_COLUMNS
 from simgap.errors import some
 from simgap.io.text import refuse, to_numbers
-from simgap.tasks.runs.columns import FRECHET, has_paths, key
+from simgap.tasks.runs.columns import FRECHET, has_paths, key, telling_apart
 
 POINTS = pl.Schema(PREDICTION_KEYS | {"x": pl.Float64(), "y": pl.Float64()})
 # Of these, the first that a table has gives the order of a path's points.
@@ -22,14 +23,20 @@ _NUMBER = "simgap path"
 
 def are_paths(rows: pl.DataFrame, names: list[str]) -> bool:
     """With one row a run, x and y are results like any other."""
-    return {"x", "y"} <= set(rows.columns) and rows.n_unique([*names, "x", "y"]) > rows.n_unique(names)
+    if not {"x", "y"} <= set(rows.columns):
+        return False
+    return any(one.n_unique([*names, "x", "y"]) > one.n_unique(names) for one in (rows.head(100), rows))
+
+
+def _changes(rows: pl.DataFrame, name: str) -> bool:
+    """Whether a column has several values along some path. Most that do show it in the first rows."""
+    values = rows.select(_NUMBER, name).drop_nulls()
+    return any(one.n_unique() > one[_NUMBER].n_unique() for one in (values.head(100), values))
 
 
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
-    runs = rows[_NUMBER].n_unique()
     # A `time` that each run holds fixed is its duration, or day and night.
-    changing = (name for name in _ORDER if name in rows.columns and rows.n_unique([_NUMBER, name]) > runs)
-    order = next(changing, None)
+    order = next((name for name in _ORDER if name in rows.columns and _changes(rows, name)), None)
     if order is None:
         problem = "the rows of run {run} do not stand together, and nothing gives their order"
         refuse(rows, pl.col(_NUMBER).cast(pl.Int64).diff() < 0, problem, "Add a column point or time.")
@@ -40,14 +47,15 @@ def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
         refuse(
             rows, odd, f"{order} is {{{order}!r}}", "Write numbers, or times as in 2024-05-01T09:30:00.25."
         )
-    rows = rows.unique([_NUMBER, order, "x", "y"], maintain_order=True, keep="first")
-    refuse(
-        rows,
-        ~pl.struct(_NUMBER, order).is_first_distinct(),
-        f"run {{run}} is in two places at {order} {{{order}}}",
-        "Give each domain a table of its own, and tell models apart with a column model.",
-    )
-    return rows.sort(_NUMBER, order).drop(order)
+    number, place = pl.col(_NUMBER), pl.col(order)
+    onward = (number > number.shift()) | ((number == number.shift()) & (place > place.shift()))
+    if not rows.select(onward.all()).item():
+        rows = rows.unique([_NUMBER, order, "x", "y"], maintain_order=True, keep="first")
+        if (twice := rows.select(~pl.struct(number, place).is_first_distinct()).to_series()).any():
+            remedy = telling_apart(rows, [_NUMBER, order]) or "Give each run a name of its own."
+            refuse(rows, twice, f"run {{run}} is in two places at {order} {{{order}}}", remedy)
+        rows = rows.sort(number, place)
+    return rows.drop(order)
 
 
 def split(rows: pl.DataFrame, names: list[str]) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
@@ -57,10 +65,7 @@ def split(rows: pl.DataFrame, names: list[str]) -> tuple[pl.DataFrame, pl.DataFr
     rows = rows.with_row_index(_NUMBER).with_columns(pl.col(_NUMBER).min().over(names).rank("dense") - 1)
     rows = _in_order(rows)
     own = [name for name in rows.columns if name not in (*names, _NUMBER, "x", "y", "file", "line")]
-    counts = rows.group_by(_NUMBER).agg(
-        pl.nth(rows.columns.index(name)).drop_nulls().n_unique() for name in own
-    )
-    varying = [name for name in own if (counts[name] > 1).any()]
+    varying = [name for name in own if _changes(rows, name)]
     runs = (
         rows.drop("x", "y", *varying)
         .group_by(_NUMBER, maintain_order=True)
@@ -118,11 +123,15 @@ def _distances(dataset: Dataset, real: Dataset, others: list[list[int]]) -> pl.D
     """For each path, its real `partners`, how far it is `apart` from each, and the mean of that."""
     from simgap.tasks.runs.frechet import frechet  # Numba is slow to import.
 
-    theirs = paths_of(real)
-    apart = [
-        [frechet(path, theirs[at]) for at in rows]
-        for path, rows in zip(paths_of(dataset), others, strict=True)
-    ]
+    def pair(row: int, other: int) -> tuple[int, int]:
+        """Two real repeats are measured once for both."""
+        return (other, row) if dataset is real and other < row else (row, other)
+
+    own, theirs = paths_of(dataset), paths_of(real)
+    pairs = list({pair(row, other) for row, rows in enumerate(others) for other in rows})
+    measured = (frechet(own[row], theirs[other]) for row, other in progress(pairs, "Measuring paths"))
+    found = dict(zip(pairs, measured, strict=True))
+    apart = [[found[pair(row, other)] for other in rows] for row, rows in enumerate(others)]
     table = pl.DataFrame(
         {"partners": others, "apart": apart}, {"partners": pl.List(pl.Int64), "apart": pl.List(pl.Float64)}
     )

@@ -23,7 +23,7 @@ def _parting(sim: np.ndarray, reals: Sequence[np.ndarray], limit: float) -> tupl
 
     # Steps of a tenth of the limit, so that no point seems far merely by lying between two others.
     points = int(np.clip(10 * lengths(sim)[-1] / limit, 1000, 100_000))
-    own, others = resampled(sim, points), [resampled(real, points) for real in reals]
+    own, *others = (resampled(path, lengths(path), points) for path in (sim, *reals))
     apart = KDTree(np.concatenate(others)).query(own)[0] > limit
     distances, nearest = KDTree(own).query(others[0])
     if not (apart.any() or (distances > limit).any()):

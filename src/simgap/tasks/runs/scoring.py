@@ -16,12 +16,22 @@ from simgap.core.scored import Part, Scored
 from simgap.core.scoring import Scoring
 from simgap.errors import InputError, some
 from simgap.tasks.runs import paths, slips
-from simgap.tasks.runs.columns import FRECHET, NAMES, has_paths, has_runs, key, measured, outcomes, row_name
+from simgap.tasks.runs.columns import (
+    FRECHET,
+    IDENTIFYING,
+    has_paths,
+    has_runs,
+    key,
+    measured,
+    outcomes,
+    row_name,
+)
 from simgap.tasks.runs.metrics import Statistic, metric_named, statistic_named
 from simgap.tasks.runs.pairing import has_scenarios
 
 # The benchmarks' own score.
 _DRIVING_SCORE = "driving_score"
+_PERCENTAGES = (_DRIVING_SCORE, "route_completion")
 _OTHER_SCENARIOS, _FEW_SCENARIOS = "more scenarios like these", 5
 
 
@@ -165,7 +175,7 @@ def default_metric(dataset: Dataset, given: str) -> str:
     if has_paths(dataset) or dataset.format == "leaderboard":
         return FRECHET if has_paths(dataset) else _DRIVING_SCORE
     # A result with a slip in it is text, so the only column of numbers may well be a setting.
-    if len(own := [name for name in measured(dataset).columns if name not in NAMES]) != 1:
+    if len(own := [name for name in measured(dataset).columns if name not in IDENTIFYING]) != 1:
         remedy = f"Name it with --metric: {some(names or own, 12)}." if own else "Add a column of numbers."
         raise InputError("nothing says which result of the runs to compare", remedy, dataset.path)
     return own[0]
@@ -190,6 +200,21 @@ def _missing_scenes(scene: Scene[Outcomes]) -> Iterator[Doubt]:
         yield Doubt("missing-scene", f"{scene.key[0]} has no runs of {model} in {name}.", "Simulate it", name)
 
 
+def _check_minimum(least: float, metric: Metric, datasets: Sequence[Dataset]) -> None:
+    """A share given for a percentage would be met by any model, and so would the reverse for a failure."""
+    statistic, real = statistic_named(metric.name), datasets[0]
+    if metric.has_units and not metric.has_units(datasets):
+        if not 0 <= least <= 1:
+            raise InputError(
+                f"min_score is {least:g}", f"{metric.name} is a rate, so give a value from 0 to 1."
+            )
+    elif 0 < least < 1 and statistic.higher_is_better:
+        known = real.format == "leaderboard" and statistic.subject in _PERCENTAGES
+        if known or np.nanmax(statistic.values(real), initial=0) == 100:
+            problem = f"min_score is {least:g}, but {statistic.subject} runs to 100"
+            raise InputError(problem, f"Give it on that scale, as {100 * least:g}.")
+
+
 class RunsScoring(Scoring):
     metrics = ()
 
@@ -198,19 +223,20 @@ class RunsScoring(Scoring):
         if name == Options.metric:
             name = next((one.metric for one in options.checks if one.metric), name)
         name = default_metric(datasets[0], name)
-        metric, margins = metric_named(name), []
+        metric, margins, checks = metric_named(name), [], options.checks or [StatedCheck()]
         if metric.real_is_floor and options.paired is False:
             raise InputError(f"{FRECHET} is the distance from a paired path", "Drop --unpaired.")
+        if options.baseline and all(metric_named(one.metric or name).real_is_floor for one in checks):
+            problem = f"{FRECHET} is a distance from reality, and no score that a model could improve"
+            raise InputError(problem, "Drop --baseline, or name a result of the runs with --metric.")
         # Where checks are stated, the run itself needs no margin, and takes that of the first.
-        for stated in options.checks or [StatedCheck()]:
+        for stated in checks:
             own = metric_named(stated.metric or name)
             least = (
                 stated.min_score if stated.min_score is not None or own is not metric else options.min_score
             )
-            if least is not None and not 0 <= least <= 1 and own.has_units and not own.has_units(datasets):
-                raise InputError(
-                    f"min_score is {least:g}", f"{own.name} is a rate, so give a value from 0 to 1."
-                )
+            if least is not None:
+                _check_minimum(least, own, datasets)
             if own is metric:
                 margins.append(metric.margin_on(datasets, stated.margin or margin))
         margin = margins[0] if margins and margin is None else metric.margin_on(datasets, margin)
@@ -259,8 +285,12 @@ class RunsScoring(Scoring):
                 yield Doubt("missing-predictions", finding, "Fill them in (inf is a valid value)", subject)
         real, dataset = scene.alike(scene.metric)[0], scene.real.results.dataset
         if len(lone := real.rows[(scene.real.frame_weight > 0) & (real.frame_weight == 0)]):
+            # A filter may place a scenario's real and simulated runs differently.
+            own, simulated = (np.asarray(part.results.pairs) for part in (real, scene.sim))
+            elsewhere = np.isin(own[lone], simulated[scene.sim.results.own]).all()
             finding = (
-                f"{len(lone):,} real runs have no simulated run of their scenario to be compared with, "
-                f"first {_place(dataset, int(lone[0]))}."
+                f"{len(lone):,} real runs have no simulated run of their scenario to be compared with"
+                f"{' in this check' if elsewhere else ''}, first {_place(dataset, int(lone[0]))}."
             )
-            yield Doubt("missing-frames", finding, "Simulate them", subject)
+            remedy = "Give both sides the values that it filters by" if elsewhere else "Simulate them"
+            yield Doubt("missing-frames", finding, remedy, subject)

@@ -12,7 +12,7 @@ from simgap.core.sections import Run, Section, Sections
 from simgap.tasks.runs.agreement import agreement
 from simgap.tasks.runs.findings import RunFindings
 from simgap.tasks.runs.metrics import statistic_named
-from simgap.tasks.runs.report import sentences
+from simgap.tasks.runs.report import charts, sentences
 from simgap.tasks.runs.routes import routes
 from simgap.tasks.runs.tails import tails
 
@@ -68,8 +68,6 @@ class RunsSections(Sections):
         }
 
     def context(self) -> dict[str, Any]:
-        from simgap.tasks.runs.report import charts  # Matplotlib is slow to import.
-
         return {"run_charts": charts, "run_sentences": sentences}
 
     def caveats(self, findings: Any) -> Iterable[str]:

@@ -10,7 +10,7 @@ from simgap.core.conditions import texts_in
 from simgap.core.dataset import Dataset
 from simgap.errors import some
 from simgap.stats import repeats
-from simgap.tasks.runs.columns import NAMES, has_paths, measured
+from simgap.tasks.runs.columns import IDENTIFYING, has_paths, measured
 from simgap.tasks.runs.metrics import Statistic
 from simgap.tasks.runs.pairing import has_scenarios
 
@@ -44,13 +44,20 @@ def _is_precise(column: pl.Series) -> bool:
 
 def _same_table(real: pl.DataFrame, sim: pl.DataFrame, used: list[str]) -> bool:
     """Equal counts are no sign of one table given twice, and nor are equal settings with other results."""
-    shared = [name for name in real.columns if name in sim.columns]
-    results = [name for name in shared if name not in NAMES]
+    shared = [name for name in real.columns if name in sim.columns and name != "domain"]
+    results = [name for name in shared if name not in IDENTIFYING]
     if any(_same_rows(real, sim, [name]) and _is_precise(real[name]) for name in used):
         return True
     if _same_rows(real, sim, results) and any(_is_precise(real[name]) for name in results):
         return True
     return _same_rows(real, sim, shared) and any(_unusual(real[name]) >= _MIN_RUNS for name in used)
+
+
+def _same_place(real: Dataset, sim: Dataset) -> bool:
+    """One file, unless the sides are different domains of it."""
+    files = [{path.resolve() for path in one.files} for one in (real, sim)]
+    domains = [set(measured(one).get_column("domain", default=pl.Series()).unique()) for one in (real, sim)]
+    return bool(files[0]) and files[0] == files[1] and domains[0] == domains[1]
 
 
 def _other_words(name: str, texts: list[str], real: pl.Series, sim: pl.Series) -> Iterator[str]:
@@ -79,8 +86,7 @@ def doubts(real: Dataset, sim: Dataset, statistic: Statistic) -> Iterator[Doubt]
     """The metric's columns must be two measurements, and mean the same on both sides."""
     tables = measured(real), measured(sim)
     used = [name for name in statistic.columns if all(name in table.columns for table in tables)]
-    files = [{path.resolve() for path in one.files} for one in (real, sim)]
-    if (files[0] and files[0] == files[1]) or (not has_paths(real) and _same_table(*tables, used)):
+    if _same_place(real, sim) or (not has_paths(real) and _same_table(*tables, used)):
         yield SAME_TABLE
     worded = [name for name in used if all(table.schema[name] == pl.String for table in tables)]
     if statistic.is_condition and worded:

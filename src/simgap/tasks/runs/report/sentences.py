@@ -40,6 +40,10 @@ def agreement(findings: Any, row: Agreement) -> str:
     return _about(findings, row, sentence)
 
 
+def _rounded(distance: float) -> str:
+    return f"{float(f'{distance:.2g}'):,g}"
+
+
 def route(findings: Any, row: Route) -> str:
     who = row.simulator + (f" with {row.model}" if len(findings.models) > 1 else "")
     repeats = f"real repeats are {row.real:.3g} apart" if row.real else "there are no real repeats"
@@ -49,7 +53,9 @@ def route(findings: Any, row: Route) -> str:
     if not row.leaving:
         return f"In {row.scenario}, {who} follows the real path in every run. {figures}"
     where = (
-        f", after a distance of about {median(one[2] for one in row.partings):.2g}" if row.partings else ""
+        f", after a distance of about {_rounded(median(one[2] for one in row.partings))}"
+        if row.partings
+        else ""
     )
     return (
         f"In {row.scenario}, {who} leaves the real path in {row.leaving} of {row.runs} runs{where}. {figures}"
