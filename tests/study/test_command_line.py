@@ -161,7 +161,10 @@ def test_a_study_file_states_sequences_scenes_and_pairs(tmp_path):
     ("text", "message"),
     [
         ("marginn = 0.1", "Did you mean margin"),
-        ('margin = "wide"', r"Expected `float \| null`"),
+        ('margin = "wide"', "margin is wrong. Give a number"),
+        ('[[check]]\n[[check]]\nside = "flattering"', "side of check 2 is wrong. Give both or optimistic"),
+        ('sim-predictions = "a.csv"', r"Write it as predictions under \[real\] or"),
+        ('split = "val"', "Did you mean variation"),
         ("margin = -7", "margin is -7"),
         ("\n\nmargin = ", "line 5"),
         ('model = "evil.py:run"', "runs code"),
@@ -208,3 +211,8 @@ def test_the_report_in_a_browser(tmp_path):
             "document.images.length > 4 && [...document.images].every(image => image.naturalWidth)"
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_a_second_value_is_not_just_a_missing_file(capsys):
+    assert main(["compare", "real", "sim", "--classes", "car", "van"]) == 2
+    assert "van was taken for a simulator" in capsys.readouterr().err

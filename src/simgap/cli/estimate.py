@@ -33,7 +33,9 @@ class EstimateOptions(LabelOptions):
     sim: Sequence[str] = option(
         (), "A simulated data set that is paired with the real one. For runs, repeat it for each test bed."
     )
-    width: float | None = option(None, "The wanted width of the 95% interval. By default the plan's.")
+    width: float | None = option(
+        None, "The wanted width of the 95% interval: 0.04 stands for ±0.02. By default the plan's."
+    )
     label_cost: float | None = option(None, "What labelling one real frame costs, in any currency.")
     build_cost: float = option(0, "What building the simulation costs.")
     render_cost: float = option(0, "What rendering one frame costs.")

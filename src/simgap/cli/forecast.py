@@ -1,24 +1,19 @@
 """simgap forecast"""
 
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from simgap.cli.options import ReportFolder, takes
 from simgap.cli.output import finish
 from simgap.core.options import ReadingOptions
 
-_PREDICTIONS = Parameter(consume_multiple=True, show_default=False)
 
-
-@takes("model", ReadingOptions, "allow", "device", "batch", "image_size", "ray", "about")
+@takes("model", "sim_predictions", ReadingOptions, "allow", "device", "batch", "image_size", "ray", "about")
 def forecast(
     sim: str,
     /,
     *,
     validation: Path,
-    sim_predictions: Annotated[tuple[str, ...], _PREDICTIONS] = (),
     simulator: str | None = None,
     min_score: float | None = None,
     out: ReportFolder = Path("simgap-forecast"),
@@ -32,8 +27,6 @@ def forecast(
         The simulated data that was validated, or a copy of it.
     validation
         The --out folder of simgap compare on earlier models. Its classes and options hold.
-    sim_predictions
-        Files of the new model's predictions, in place of running it, as PATH or MODEL=PATH.
     simulator
         Which of the validation's simulators SIM is, if its labels do not tell.
     min_score
@@ -44,12 +37,7 @@ def forecast(
 
     check_out(out, forecasting.Findings)
     result = forecasting.forecast(
-        sim,
-        validation=validation,
-        sim_predictions=sim_predictions,
-        simulator=simulator,
-        min_score=min_score,
-        **options,
+        sim, validation=validation, simulator=simulator, min_score=min_score, **options
     )
     finish(result, out)
     return int(bool(result.checks) and not result.passed)

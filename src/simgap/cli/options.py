@@ -34,7 +34,8 @@ _PANELS = ChainMap(*map(_panel, (ReadingOptions, *reversed(Options.__bases__))))
 
 def _argument(option: Field[Any]) -> Argument:
     panel = Parameter(group=_PANELS[option]) if option in _PANELS else Parameter()
-    hint = Annotated[option.type, panel, Parameter(**option.metadata, show_default=bool(option.default))]  # type: ignore[name-defined]
+    parsing = Parameter(**{"show_default": bool(option.default), **option.metadata})
+    hint = Annotated[option.type, panel, parsing]  # type: ignore[name-defined]
     return Argument(option.name, Argument.KEYWORD_ONLY, default=option.default, annotation=hint)
 
 

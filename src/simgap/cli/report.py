@@ -9,7 +9,7 @@ def report(folder: Path, /) -> None:
     Parameters
     ----------
     folder
-        The output folder of an earlier compare, estimate or stress.
+        The output folder of an earlier compare, forecast, estimate or stress.
     """
     from rich.console import Console
 

@@ -57,8 +57,8 @@ class ReadingOptions:
     )
     variation: str | None = option(
         None,
-        "Which split (by default val, or train for training), Virtual KITTI variation (by default clone) "
-        "or camera to read.",
+        "Which split (by default val, or train for training), Virtual KITTI variation (by default clone), "
+        "camera, or domain of a table of runs to read.",
         alias="--split",
     )
     images: Sequence[str] = option(
@@ -88,7 +88,9 @@ class InputOptions:
     )
     real_predictions: Sequence[str] = option((), _PREDICTIONS_HELP, consume_multiple=True)
     sim_predictions: Sequence[str] = option(
-        (), "The same for the simulated frames, in the order of the simulators.", consume_multiple=True
+        (),
+        f"{_PREDICTIONS_HELP} These are on the simulated frames, in the order of the simulators.",
+        consume_multiple=True,
     )
     classes: Sequence[str] = option(
         (), "A class and the names that it gathers: 'vehicle=car,van,truck'. Repeatable."
@@ -102,12 +104,14 @@ class InputOptions:
 class ScoringOptions:
     metric: str = option(
         "ap",
-        "The score: ap, map, precision, recall, f1, frame-ap, frame-precision or "
+        "The score. For boxes: ap (the default), map, precision, recall, f1, frame-ap, frame-precision or "
         "false-positives-per-frame. "
-        "For 3D boxes, ap-3d, ap-bev, ap-centre, position-error, size-error or heading-error. "
-        "For steering, absolute-error (the default there) or squared-error. "
-        "For segmentation, miou. "
-        "For runs, a column, p5(COLUMN) or rate(CONDITION), with :higher or :lower for the better direction.",
+        "For 3D boxes: ap-3d (the default), ap-bev, ap-centre, position-error, size-error or heading-error. "
+        "For tracking: hota (the default), deta, assa, mota, idf1, switches or delay. "
+        "For segmentation: miou. For steering: absolute-error (the default) or squared-error. "
+        "For runs: a column, p5(COLUMN), rate(CONDITION) or frechet, with :higher or :lower for the better "
+        "direction.",
+        show_default=False,
     )
     iou: float = option(0.5, "The overlap from which a prediction matches a label.")
     confidence: float | None = option(
@@ -222,7 +226,8 @@ class AnalysisOptions:
     label_rule: tuple[str, ...] = option(
         (),
         "A rule that makes the sides' boxes comparable, as the advice gives it: 'ignore:height<25', "
-        "'delete:occlusion>0.6', 'move:NAME=-5%,0%,5%,2px' or whole-or-visible. Repeatable.",
+        "'delete:occlusion>0.6', 'move:NAME=-5%,0%,5%,2px' or whole-or-visible. For 3D boxes, "
+        "'resize:NAME=0,-0.2,0' adds metres to the length, width and height. Repeatable.",
     )
     explain: bool = option(
         True,

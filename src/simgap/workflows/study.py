@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from simgap.core.dataset import Dataset
-from simgap.core.options import MAYBE_PATHS, ClassMap, Options, StatedCheck
+from simgap.core.options import MAYBE_PATHS, Basis, Benchmark, ClassMap, Options, Side, StatedCheck
 from simgap.data.memory import Table, in_memory
 from simgap.errors import InputError
 from simgap.workflows.estimate.plan_record import PlanRecord
@@ -26,6 +26,21 @@ _OPTIONS_FIRST = "In a study file, the options of the whole run stand above the 
 # The options that a study file spells otherwise.
 _FIELDS = {"with": "with_", "check": "checks"}
 _LISTS = [option.name for option in fields(Options) if option.default == ()]
+# msgspec's names of types, in plain words.
+_KINDS = {
+    "float": "a number without quotes",
+    "int": "a whole number",
+    "bool": "true or false",
+    "str": "text in quotes",
+    "array": "a list",
+    "object": "a table",
+}
+_CHOICES = {
+    "side": get_args(Side),
+    "basis": get_args(Basis),
+    "protocol": get_args(Benchmark),
+    "require": ("equivalent",),
+}
 
 
 class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -86,10 +101,26 @@ def located(name: str, folder: Path = Path()) -> str:
     return there if name not in ("", "none") and os.path.exists(file) else name  # noqa: PTH110
 
 
+def closest(name: str, names: Sequence[str], what: str) -> str:
+    """The remedy for a name that is none of these."""
+    close = difflib.get_close_matches(name, names, 1, 0.7)
+    return f"Did you mean {close[0]}?" if close else f"{what} {', '.join(names)}."
+
+
 def no_such_option(name: str, names: Sequence[str], path: Path | None = None) -> InputError:
-    close = difflib.get_close_matches(name, [*names, "classes", "model", "real", "sim", "out"], 1)
-    remedy = f"Did you mean {close[0]}?" if close else f"The options are {', '.join(names)}."
+    remedy = "Call .save(folder) on the result." if name == "out" else closest(name, names, "The options are")
     return InputError(f"there is no option {name}", remedy, path)
+
+
+def _wrong_value(error: Exception, path: Path | None) -> InputError:
+    """msgspec's complaint, such as "Expected `float`, got `str` - at `$.margin`", in plain words."""
+    complaint, _, place = str(error).partition(" - at `$.")
+    place = re.sub(r"s?\[(\d+)\](?=\.)", lambda found: f" {int(found[1]) + 1}", place)
+    key, *outer = (step.partition("[")[0].rstrip("`_") for step in reversed(place.split(".")))
+    expected = complaint.partition(", got")[0] if complaint.startswith("Expected") else ""
+    if not (wanted := _CHOICES.get(key) or [words for kind, words in _KINDS.items() if kind in expected]):
+        return InputError(f"an option is wrong ({error})", "See simgap compare --help.", path)
+    return InputError(f"{' of '.join([key, *outer])} is wrong", f"Give {' or '.join(wanted)}.", path)
 
 
 def _checks(given: Any, path: Path | None) -> list[Any]:
@@ -99,8 +130,7 @@ def _checks(given: Any, path: Path | None) -> list[Any]:
         if isinstance(check, Mapping):
             check = {str(key).replace("-", "_").rstrip("_"): value for key, value in check.items()}
             for key in (key for key in check if key not in keys):
-                close = difflib.get_close_matches(key, keys, 1)
-                remedy = f"Did you mean {close[0]}?" if close else f"Its keys are {', '.join(keys)}."
+                remedy = closest(key, keys, "Its keys are")
                 raise InputError(f"a check has no key {key}", f"{remedy} {_OPTIONS_FIRST}", path)
         found.append(check)
     return found
@@ -109,6 +139,10 @@ def _checks(given: Any, path: Path | None) -> list[Any]:
 def make_options(given: Mapping[str, Any], path: Path | None = None) -> Options:
     names = [option.name for option in fields(Options)]
     given = {_FIELDS.get(name, name): value for name, value in given.items()}
+    if isinstance(edges := given.get("by"), Mapping):
+        given["by"] = [
+            f"{name}={','.join(map(str, as_list(own)))}".rstrip("=") for name, own in edges.items()
+        ]
     given |= {name: as_list(given[name]) for name in _LISTS if name in given and name != "checks"}
     if "checks" in given:
         given["checks"] = _checks(given["checks"], path)
@@ -120,7 +154,7 @@ def make_options(given: Mapping[str, Any], path: Path | None = None) -> Options:
     except (msgspec.ValidationError, RecursionError) as error:
         if isinstance(error.__cause__, InputError):
             raise InputError(error.__cause__.problem, error.__cause__.remedy, path) from error
-        raise InputError(f"an option is wrong ({error})", "See simgap compare --help.", path) from error
+        raise _wrong_value(error, path) from error
 
 
 def named_files(given: Predictions | None) -> list[tuple[str | None, Any]]:

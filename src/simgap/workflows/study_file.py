@@ -13,11 +13,15 @@ from simgap.core.options import MAYBE_PATHS, Options, parse_classes
 from simgap.errors import InputError
 from simgap.io.documents import convert, read_toml
 from simgap.runtime.callables import runs_code
-from simgap.workflows.study import ALIGN, Domain, Study, as_list, located, make_options, name_models
+from simgap.workflows.study import ALIGN, Domain, Study, as_list, closest, located, make_options, name_models
 
 # A model of the user's may well be called inception or encoder.
 _TOP_KEYS = {"classes", "out", *(option.name.rstrip("_") for option in fields(Options))} - set(MAYBE_PATHS)
 _KEYS = "See the study file's keys in docs/reference.md."
+# These stand under a data set's heading, or at the top for each data set that states none.
+_FOR_EACH = ("task", "format", "variation", "legend")
+# The command line's names for the keys of a data set.
+_ALIASES = {"split": "variation", "real_predictions": "predictions", "sim_predictions": "predictions"}
 
 
 class _File(msgspec.Struct):
@@ -26,8 +30,10 @@ class _File(msgspec.Struct):
     model: str | list[str] | dict[str, str] = []
     classes: dict[str, list[str] | str] | list[str] | str = {}
     out: str | None = None
-    # For each data set that states none.
     task: str | None = None
+    format: str | None = None
+    variation: str | None = None
+    legend: str | None = None
 
 
 def _portable(written: str) -> str:
@@ -39,8 +45,9 @@ def _from(folder: Path, written: str) -> str:
     return str(folder / os.path.expanduser(_portable(written)))  # noqa: PTH111
 
 
-def _beside(folder: Path, domain: Domain | str, task: str | None) -> Domain:
+def _beside(folder: Path, domain: Domain | str, top: _File) -> Domain:
     domain = Domain(domain) if isinstance(domain, str) else domain
+    domain = replace(domain, **{name: getattr(domain, name) or getattr(top, name) for name in _FOR_EACH})
     files = {model: _from(folder, path) for model, path in domain.prediction_files.items()}
     if isinstance(domain.pairs, str) and domain.pairs != ALIGN:
         domain = replace(domain, pairs=_from(folder, domain.pairs))
@@ -48,9 +55,7 @@ def _beside(folder: Path, domain: Domain | str, task: str | None) -> Domain:
     domain = replace(domain, plan=domain.plan and _from(folder, domain.plan), annotations=exports)
     domain = replace(domain, legend=domain.legend and located(_portable(domain.legend), folder))
     images = domain.images and _from(folder, domain.images)
-    return replace(
-        domain, path=_from(folder, domain.path), task=domain.task or task, images=images, predictions=files
-    )
+    return replace(domain, path=_from(folder, domain.path), images=images, predictions=files)
 
 
 def _out(path: Path, written: str) -> Path:
@@ -73,12 +78,31 @@ def _refuse_misplaced(table: Any, names: tuple[str, ...], path: Path) -> None:
                 _refuse_misplaced(inner, (*names, key), path)
 
 
+def _refuse_unknown(content: dict[str, Any], path: Path) -> None:
+    own = Domain.__struct_fields__
+    top = sorted({*_TOP_KEYS, *MAYBE_PATHS, *_File.__struct_fields__, "check"})
+    for key in content:
+        name = key.replace("-", "_").rstrip("_")
+        name = _ALIASES.get(name, name)
+        if name in own and name not in top:
+            remedy = f"Write it as {name} under [real] or [[sim]]."
+            raise InputError(f"{key} belongs to one data set", remedy, path)
+        if name not in top or key in _ALIASES:
+            raise InputError(f"there is no option {key}", closest(name, top, "The options are"), path)
+    for heading in ("real", "sim"):
+        for domain in (one for one in as_list(content.get(heading)) if isinstance(one, dict)):
+            for key in (key for key in domain if key not in own):
+                remedy = closest(_ALIASES.get(key.replace("-", "_"), key), own, "Its keys are")
+                raise InputError(f"[{heading}] has no key {key}", remedy, path)
+
+
 def read_study(path: Path, overrides: Mapping[str, Any], *, run_code: bool) -> Study:
     """Paths in the file start from its folder. It may come from someone else, and is trusted with little."""
     content = read_toml(path, dict[str, Any], _KEYS)
     if "check" in content and "checks" in content:
         raise InputError("there are both [[check]] and [[checks]]", "Write [[check]] for each.", path)
     _refuse_misplaced({key: one for key, one in content.items() if key not in ("check", "checks")}, (), path)
+    _refuse_unknown(content, path)
     given = convert(content, _File, _KEYS, path)
     if not as_list(given.sim):
         raise InputError("there is no simulated data", _KEYS, path)
@@ -98,7 +122,7 @@ def read_study(path: Path, overrides: Mapping[str, Any], *, run_code: bool) -> S
     if risks and not run_code:
         raise InputError(risks[0], "If you trust it, add --run-code.", path)
     return Study(
-        [(_beside(folder, domain, given.task), None) for domain in (given.real, *as_list(given.sim))],
+        [(_beside(folder, domain, given), None) for domain in (given.real, *as_list(given.sim))],
         list(models),
         parse_classes(given.classes) or None,
         make_options(options | dict(overrides), path),
