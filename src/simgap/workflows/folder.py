@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from simgap.bars import step
 from simgap.core.record import FORMAT_VERSION, Outcome, Record
 from simgap.errors import InputError
 from simgap.io.text import read_bytes
@@ -61,6 +62,7 @@ def check_out(out: Path, kind: type[Record], inputs: Iterable[Path] = ()) -> Out
     return folder
 
 
+@step("Saving the result")
 def save(out: Path, outcome: Outcome[Any]) -> None:
     findings, tables = outcome.findings, _table_files(outcome.findings.tables)
     folder = check_out(out, type(findings), outcome.input_files)
@@ -79,7 +81,7 @@ def save(out: Path, outcome: Outcome[Any]) -> None:
         for name, file in tables.items():
             table = outcome.tables[name]().lazy()
             try:
-                table.sink_parquet(stage(file))
+                table.sink_parquet(stage(file), compression_level=1)
             except pl.exceptions.ComputeError as error:
                 # On a full disk, Polars blames the Parquet format.
                 raise OSError(f"{file} is incomplete") from error

@@ -1,6 +1,7 @@
 """Makes the galleries of a result."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -98,11 +99,10 @@ def comparison_galleries(comparisons: Sequence[Comparison], findings: Any, album
         # The check of all frames together, under those settings.
         whole = replace(checks[0][1], scene=ALL, class_=None, where=None) if settings else None
         domains = _domains(subset(one, whole).comparison if whole else one)
-        queries = list(groups.of_checks(domains, one, checks))
+        queries = list(islice(groups.of_checks(domains, one, checks), groups.MAX_FINDINGS))
         if not settings:
-            queries += groups.of_topics(
-                domains[0].cases.topics(one, findings, [own.failures for own in domains])
-            )
+            topics = domains[0].cases.topics(one, findings, [own.failures for own in domains])
+            queries += islice(groups.of_topics(topics), groups.MAX_FINDINGS)
         galleries.append(_gallery(domains, queries, settings, one.scenes[0].paired, album, len(wanted)))
     return galleries
 

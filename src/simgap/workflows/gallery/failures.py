@@ -42,12 +42,17 @@ class DomainCases:
         return places
 
     @cached_property
+    def scene_names(self) -> set[str]:
+        return set(self.scenes.unique())
+
+    @cached_property
     def _table(self) -> pl.LazyFrame:
         return self.cases.table(self.scored)
 
     def _placed(self, cases: pl.DataFrame) -> pl.DataFrame:
         places = self.places[cases["index"].to_numpy()]
-        cases, places = cases.filter(places >= 0), places[places >= 0]
+        if not (compared := places >= 0).all():
+            cases, places = cases.filter(compared), places[compared]
         return cases.with_columns(position=places, scene=self.scenes.gather(places))
 
     @cached_property

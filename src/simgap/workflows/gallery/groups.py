@@ -20,6 +20,8 @@ from simgap.core.scored import Scored
 from simgap.workflows.gallery.failures import DomainCases
 
 MAX_FILTERS, MAX_VALUES = 12, 24
+# So many checks, and as many other findings, have cases of their own.
+MAX_FINDINGS = 50
 # A column of numbers with more values than this is cut into so many bands.
 _BANDS = 4
 _SAMPLE = 100_000
@@ -61,7 +63,7 @@ def _in_check(
 ) -> tuple[pl.Series, dict[str, int] | None]:
     """The domain's failures that the check counts, and how many it counts. `scored` may be filtered."""
     own = domain if scored is domain.scored else replace(domain, scored=scored)
-    if frames is None:
+    if frames is None or (own is domain and not check.where and check.scene in domain.scene_names):
         inside = (own.failures["scene"] == check.scene) | (check.scene == ALL)
     else:
         chosen = np.zeros(len(domain.places), bool)
@@ -76,13 +78,17 @@ def _in_check(
     )
 
 
+def _badness(check: Check) -> tuple[int, float]:
+    return VERDICTS.index(check.verdict), -abs(check.gap or 0) / (check.margin or 1)
+
+
 def of_checks(
     domains: Sequence[DomainCases], comparison: Comparison, checks: Iterable[tuple[int, Check]]
 ) -> Iterator[Query]:
     """The worst come first, as they have the first claim on the room in the report."""
     about = attrgetter("scene", "class_", "where", "metric", "iou", "confidence")
     known = {about(one.check): one for one in requirements.subsets(comparison)}
-    for at, check in sorted(checks, key=lambda numbered: VERDICTS.index(numbered[1].verdict)):
+    for at, check in sorted(checks, key=lambda numbered: _badness(numbered[1])):
         if (found := known.get(about(check))) and found.scene:
             scored, frames = found.comparison, found.scene.frames
             sides = [

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from scipy.spatial import KDTree
 
 from simgap.core.dataset import CORNERS
 from simgap.workflows.gallery.canvases import usual_size
@@ -12,10 +11,13 @@ from simgap.workflows.gallery.failures import HEIGHT, DomainCases
 from simgap.workflows.gallery.groups import Query
 
 # With more failures in a domain, only the likeliest of each query are given a counterpart.
-MAX_CANDIDATES = 20_000
+MAX_CANDIDATES = 5000
 _MIN_CANDIDATES = 30
-# Like cases are sought on so many frames, and a failure is weighed against so many of them.
-_MAX_FRAMES, _NEIGHBOURS = 10_000, 10
+# Those are sought among so many of its failures, evenly spaced.
+_MAX_SEARCHED = 100_000
+# Like cases are sought on so many frames, among so many cases of a scene and class. A failure is weighed
+# against so many of them.
+_MAX_FRAMES, _MAX_ALIKE, _NEIGHBOURS = 5000, 1000, 10
 # So many neighbouring frames of a long recording show much the same.
 _BLOCK = 50
 
@@ -36,12 +38,12 @@ def _candidates(
         )
         promise = promise - np.abs(promise) * (others / np.maximum(np.abs(own), 1e-9)).clip(-1, 1)[places] / 2
     # Ties are broken at random, so that they come from the whole recording.
-    order = np.argsort(1e-9 * np.random.default_rng(0).random(len(promise)) - promise)
-    rank = np.empty(len(order), np.uint32)
-    rank[order] = np.arange(len(order))
-    ranks, each = pl.Series(rank), max(MAX_CANDIDATES // 4 // len(inside), _MIN_CANDIDATES)
-    best = [ranks.filter(rows).bottom_k(each).to_numpy() for rows in inside if rows is not None]
-    return np.unique(order[np.concatenate(best)])
+    order = 1e-9 * np.random.default_rng(0).random(len(promise)) - promise
+    best, each = [], max(MAX_CANDIDATES // len(inside), _MIN_CANDIDATES)
+    for rows in (rows.arg_true().to_numpy() for rows in inside if rows is not None):
+        rows = rows[:: len(rows) // _MAX_SEARCHED + 1]
+        best.append(rows[np.argpartition(order[rows], each)[:each]] if len(rows) > each else rows)
+    return np.unique(np.concatenate(best)).astype(int)
 
 
 def _beside(own: pl.DataFrame, others: pl.DataFrame, found: np.ndarray) -> pl.DataFrame:
@@ -82,6 +84,13 @@ def _traits(domain: DomainCases, cases: pl.DataFrame) -> np.ndarray:
     return np.nan_to_num(np.column_stack([cases.select(trait).to_series() for trait in traits]))
 
 
+def _nearest(points: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """For each point, its nearest neighbours in the pool, the very nearest first."""
+    apart = (pool**2).sum(1) - 2 * points @ pool.T
+    near = np.argpartition(apart, min(_NEIGHBOURS, len(pool)) - 1)[:, :_NEIGHBOURS]
+    return np.take_along_axis(near, np.take_along_axis(apart, near, 1).argsort(kind="stable"), 1)
+
+
 def _like(domain: DomainCases, own: pl.DataFrame, other: DomainCases) -> pl.DataFrame:
     """The nearest case is shown. The mean of several ranks it, so that no lucky one is picked out."""
     others = other.on(np.arange(0, len(other.frames), len(other.frames) // _MAX_FRAMES + 1))
@@ -89,14 +98,12 @@ def _like(domain: DomainCases, own: pl.DataFrame, other: DomainCases) -> pl.Data
     keys = [name for name in ("scene", "class", "label") if name in own.columns]
     traits, errors = (_traits(domain, own), _traits(other, others)), others["error"].to_numpy()
     own_groups, groups = (
-        {key: rows["_at"].to_numpy() for key, rows in one.select(keys).with_row_index("_at").group_by(keys)}
-        for one in (own, others)
+        one.select(keys).with_row_index("_at").group_by(keys).all() for one in (own, others)
     )
     found, rival = np.full(len(own), -1), np.zeros(len(own))
-    for key in own_groups.keys() & groups.keys():
-        rows, pool = own_groups[key], groups[key]
-        counts = list(range(1, min(_NEIGHBOURS, len(pool)) + 1))
-        near = pool[KDTree(traits[1][pool]).query(traits[0][rows], counts)[1]]
+    for *_, rows, pool in own_groups.join(groups, on=keys, nulls_equal=True).iter_rows():
+        pool = np.array(pool[:: len(pool) // _MAX_ALIKE + 1])
+        near = pool[_nearest(traits[0][rows], traits[1][pool])]
         found[rows], rival[rows] = near[:, 0], errors[near].mean(1)
     return _beside(own, others, found).with_columns(_excess=pl.col("error") - rival)
 

@@ -32,8 +32,6 @@ class Ranked:
         real = pl.when(_side=1).then(2 * pl.col("other_row").cast(pl.Int64))
         track = pl.struct("_side", "_sequence", "track").hash() if "track" in table.columns else None
         columns = table.select(
-            "_side",
-            "_at",
             pl.col("_excess").clip(0),
             # Two failures that are each other's counterpart are one case.
             case=real.fill_null(own) if paired else own,
@@ -43,16 +41,18 @@ class Ranked:
             if track is None
             else pl.when(pl.col("track").is_null()).then(own.hash()).otherwise(track),
         )
-        self._sides, self._at, self._excess, self.cases, self.kinds, self._blocks, self._tracks = (
+        self._excess, self.cases, self.kinds, self._blocks, self._tracks = (
             column.to_numpy() for column in columns
         )
+        # For each domain, its rows here and their positions among its failures.
+        sides = (np.flatnonzero(table["_side"] == side) for side in (0, 1))
+        self._sides = [(rows, table["_at"].gather(rows)) for rows in sides]
 
     def inside(self, query: Query) -> np.ndarray:
         inside = np.zeros(len(self.table), bool)
-        for side, rows in enumerate(query.inside):
+        for rows, (own, at) in zip(query.inside, self._sides, strict=False):
             if rows is not None:
-                own = self._sides == side
-                inside[own] = rows.gather(self._at[own]).fill_null(False).to_numpy()
+                inside[own] = rows.gather(at).fill_null(False).to_numpy()
         if query.shown is not None:
             inside &= self.table.select(query.shown).to_series().to_numpy()
         return np.flatnonzero(inside)
