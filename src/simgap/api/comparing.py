@@ -23,6 +23,7 @@ from simgap.core.options import Classes, ReadingOptions, parse_classes, taken
 from simgap.core.task import task_with_input, task_with_metric
 from simgap.data.memory import in_memory
 from simgap.errors import InputError
+from simgap.tasks.runs.formats.table import domains_in
 from simgap.workflows import study as spec
 from simgap.workflows.compare.changes import ChangeRow
 from simgap.workflows.compare.findings import Findings
@@ -114,14 +115,17 @@ def make_study(
     **options: Any,
 ) -> Study:
     named = sim if isinstance(sim, Mapping) and not in_memory(sim) else {}
+    within = [] if named or spec.as_list(sim) else domains_in(real)
+    named = named or dict.fromkeys(within[1:], real)
     sims = list(named.values()) or spec.as_list(sim)
     models, parsed = located_models(model), parse_classes(classes or {}) or None
     reading = taken(options, ReadingOptions)
     if not sims:
         if not isinstance(real, str | Path) or Path(real).suffix.lower() != ".toml":
-            raise InputError(
-                "there is no simulated data", "Give REAL and SIM, or a study file that ends in .toml."
+            remedy = (
+                "Give REAL and SIM, a study file that ends in .toml, or runs with real in a column domain."
             )
+            raise InputError("there is no simulated data", remedy)
         task = reading.pop("task", None)
         if real_predictions is not None or sim_predictions is not None or pairs or any(reading.values()):
             problem = "predictions, pairs, images, formats, legends and variations belong in the study file"
@@ -145,6 +149,8 @@ def make_study(
     ):
         if given:
             own["pairs"] = given if given == spec.ALIGN else spec.absolute(given)
+    for own, name in zip(settings, within, strict=False):
+        own["variation"] = name
     domains = [
         open_domain(data, files[at], "sim" if at else "real", **settings[at])
         for at, data in enumerate([real, *sims])

@@ -30,6 +30,8 @@ class Task(ABC):
     telling_metrics: tuple[str, ...] = ()
     # The values of `--protocol` that it knows.
     protocols: tuple[str, ...] = ()
+    # Whether a data set's own files hold its models' results, so that it takes no predictions.
+    holds_results = False
 
     @property
     @abstractmethod

@@ -8,6 +8,7 @@ from simgap.core.options import Options
 from simgap.core.task import Task
 
 if TYPE_CHECKING:
+    from simgap.core.pictures import Pictures
     from simgap.core.reading import Reading
     from simgap.core.scoring import Scoring
     from simgap.core.sections import Sections
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 class Runs(Task):
     name = "runs"
+    holds_results = True
 
     @cached_property
     def reading(self) -> "Reading":
@@ -33,6 +35,12 @@ class Runs(Task):
         from simgap.tasks.runs.sections import RunsSections
 
         return RunsSections()
+
+    @cached_property
+    def pictures(self) -> "Pictures":
+        from simgap.tasks.runs.pictures import RunsPictures
+
+        return RunsPictures()
 
     def metric(self, name: str) -> Metric:
         from simgap.tasks.runs.metrics import metric_named

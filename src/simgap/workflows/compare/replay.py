@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from simgap.core.record import IN_PYTHON, Input
+from simgap.core.task import task_of
 from simgap.workflows.compare.findings import Findings
 from simgap.workflows.replay import caveat, used
 
@@ -17,9 +18,10 @@ def _stated(table: dict[str, Any]) -> dict[str, Any]:
 def _domain(one: Input, findings: Findings) -> dict[str, Any]:
     # Predictions that came from Python keep their place, so that no replay runs without them unnoticed.
     files = one.settings.get("predictions", {})
-    predictions = {
-        model.name: files.get(model.name, IN_PYTHON) for model in findings.models if not model.source
-    }
+    filed = (
+        [] if task_of(findings).holds_results else [model for model in findings.models if not model.source]
+    )
+    predictions = {model.name: files.get(model.name, IN_PYTHON) for model in filed}
     table = {"path": one.path or "", "name": one.name, "format": one.format, "predictions": predictions}
     return _stated(table | {name: value for name, value in one.settings.items() if name not in table})
 
