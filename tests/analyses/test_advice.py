@@ -1,6 +1,5 @@
 import shlex
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,8 +9,8 @@ from planted import World, arguments, dataset
 import simgap
 from simgap.cli import main
 from simgap.errors import InputError
-from simgap.stats.standardisation import Trait
-from simgap.tasks.detection.explain import like_for_like
+from simgap.stats.features import Trait
+from simgap.tasks.detection.explain.shifts import shifts
 from simgap.tasks.detection.report import reasons
 
 WORLD, VEHICLE = World(frames=400), {"vehicle": ["car", "truck"]}
@@ -131,5 +130,4 @@ def test_the_trait_that_explains_most_alone_is_named_however_the_fit_shares_it_o
     traits = [Trait("occlusion", tuple(hidden)), Trait("size", tuple(sizes))]
     found = random.random(1000) < 0.95 - 0.6 * hidden[0]
     worth = Counter({"size": -0.08, "occlusion": 0.003})
-    shifts = like_for_like._shifts(SimpleNamespace(offered=traits, lacking=[]), worth, found, 0.1)
-    assert [one.trait for one in shifts] == ["occlusion", "size"]
+    assert [one.trait for one in shifts(traits, [], worth, found, 0.1)] == ["occlusion", "size"]

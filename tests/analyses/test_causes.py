@@ -184,7 +184,6 @@ def test_virtual_kittis_camera_offset(data):
 @pytest.mark.parametrize("paired", [False, True])
 def test_a_sample_of_large_data_explains_the_whole_gap(monkeypatch, paired):
     monkeypatch.setattr("simgap.tasks.detection.explain.sample.MAX_BOXES", 16_000)
-    monkeypatch.setattr("simgap.tasks.detection.explain.patterns.MAX_DETECTIONS", 3000)
     real, sim, truth = planted(RULE, {}, LOOK)
     real, sim = real.but(frames=2000), sim.but(frames=2000)
     found = [findings(real, sim, seed, twin=seed + 500 if paired else None) for seed in range(10)]

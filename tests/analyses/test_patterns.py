@@ -11,7 +11,9 @@ from planted import World, dataset
 from statsmodels.stats.anova import anova_lm
 
 import simgap
-from simgap.stats import balance, regression
+from simgap.stats import regression
+from simgap.stats.balance import balance
+from simgap.stats.groups import Groups
 
 VEHICLE = {"vehicle": ["car", "truck"]}
 
@@ -42,10 +44,13 @@ def test_the_fit_and_ancova_equal_statsmodels(seed, reach):
 
 
 @given(st.integers(0, 10**6))
-def test_balancing_reaches_the_target(seed):
-    features, target = np.random.default_rng(seed).normal(size=(2000, 3)), np.array([0.5, -0.3, 0])
-    tilt = balance.tilt(features, np.ones(2000), balance.Strata(np.zeros(2000, int), 1), target, 1e-9)
-    assert np.average(features, axis=0, weights=np.exp(features @ tilt)) == pytest.approx(target, abs=1e-3)
+def test_balancing_reaches_each_groups_target(seed):
+    features, groups = np.random.default_rng(seed).normal(size=(3, 3000)), Groups(np.array([2000, 1000]))
+    targets = np.array([[0.5, -0.3, 0], [0, 0.1, 0.6]])
+    found = balance(features, np.ones(3000), groups, Groups(np.ones(2, int)), targets, np.full(2, 1e-9))
+    for rows, tilt, target in zip(groups.slices, found.tilt, targets, strict=True):
+        own = features[:, rows]
+        assert np.average(own, axis=1, weights=np.exp(tilt @ own)) == pytest.approx(target, abs=1e-3)
 
 
 def unlabelled(made):

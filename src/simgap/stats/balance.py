@@ -1,85 +1,83 @@
-"""Weights that give one sample the mix of another, and the regression that goes with them."""
+"""Weights that give one sample the mix of another, for many groups of rows at once."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-_ROWS_AT_ONCE = 4096
+from simgap.stats.groups import Groups
 
-
-def hinges(values: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
-    """Columns whose sums are any line that bends at the knots."""
-    return [values, *(np.maximum(values - knot, 0) for knot in knots)]
+_ROWS_AT_ONCE = 2048
 
 
-@dataclass(frozen=True)
-class Strata:
-    """Each row's stratum, numbered from 0."""
+class Balance(NamedTuple):
+    """Each has an entry for each group."""
 
-    ids: np.ndarray
-    count: int
-
-    def totals(self, weights: np.ndarray) -> np.ndarray:
-        return np.bincount(self.ids, weights, self.count)
-
-    def scaled(self, weights: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """The weights, with these totals."""
-        return weights * (totals / np.maximum(self.totals(weights), 1e-300))[self.ids]
-
-    def covariance(self, first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Within strata: Σ w x yᵀ less each stratum's Σ w x Σ w yᵀ / Σ w. The weights add up to 1."""
-        found, shares = np.zeros((first.shape[1], second.shape[1])), np.maximum(self.totals(weights), 1e-300)
-        # In pieces that stay in the processor's cache.
-        for at in range(0, len(weights), _ROWS_AT_ONCE):
-            rows = slice(at, at + _ROWS_AT_ONCE)
-            found += (first[rows].T * weights[rows]) @ second[rows]
-        sums = self._sums(first, weights)
-        return found - (sums.T / shares) @ (sums if second is first else self._sums(second, weights))
-
-    def _sums(self, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        if self.count == 1:
-            return weights[None] @ columns
-        rows = len(weights)
-        return sparse.csc_array((weights, self.ids, np.arange(rows + 1)), (self.count, rows)) @ columns
+    tilt: np.ndarray
+    # How far the weights move the features' means.
+    moved: np.ndarray
+    # The features' weighted covariance within strata, with the ridge added.
+    covariance: np.ndarray
 
 
-def tilt(
-    features: np.ndarray, base: np.ndarray, strata: Strata, target: np.ndarray, ridge: float
-) -> np.ndarray:
-    """The t for which weights of `base` × exp(x · t) bring the features' means near `target`.
+def _moments(
+    features: np.ndarray, weights: np.ndarray, strata: list[slice], shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One group's means, and Σ w x xᵀ less each stratum's Σ w x Σ w xᵀ / Σ w. The weights add up to 1."""
+    sums = np.array([features[:, rows] @ weights[rows] for rows in strata])
+    found = -(sums.T / shares) @ sums
+    # In pieces that stay in the processor's cache.
+    for at in range(strata[0].start, strata[-1].stop, _ROWS_AT_ONCE):
+        rows = slice(at, min(at + _ROWS_AT_ONCE, strata[-1].stop))
+        piece = features[:, rows] * np.sqrt(weights[rows])
+        found += piece @ piece.T
+    return sums.sum(0), found
 
-    This is Hainmueller's (2012) entropy balancing, where each stratum keeps its share s of `base`. Newton's
-    method minimises Σ s log Σ base exp(x · t) - t · target + ridge / 2 |t|², whose weights are as even as can
-    be. `ridge` holds back features that few rows have.
+
+def balance(
+    features: np.ndarray,
+    base: np.ndarray,
+    strata: Groups,
+    nesting: Groups,
+    target: np.ndarray,
+    ridge: np.ndarray,
+) -> Balance:
+    """Each group's tilt t, for which weights of `base` × exp(t · x) bring the features' means near `target`.
+
+    `features` has a column for each row. `strata` group the rows, `nesting` groups the strata, and none is
+    empty. This is Hainmueller's (2012) entropy balancing, where each stratum keeps its share s of `base`.
+    Newton's method minimises Σ s log Σ base exp(t · x) - t · target + ridge / 2 |t|², whose weights are as
+    even as can be. `ridge` holds back features that few rows have.
     """
-    shares = strata.totals(base) / base.sum()
+    groups, shares = Groups(nesting.totals(strata.sizes).astype(int)), strata.totals(base)
+    shares /= nesting.spread(nesting.totals(shares))
 
-    def weigh(tried: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = features @ tried
-        weights = base * np.exp(np.maximum(logs - logs.max(), -500))
-        sums = shares @ np.log(np.maximum(strata.totals(weights), 1e-300))
-        return sums + logs.max() - tried @ target + ridge / 2 * tried @ tried, strata.scaled(weights, shares)
-
-    found = np.zeros(features.shape[1])
-    loss, weights = weigh(found)
-    for _ in range(40):
-        slope = weights @ features - target + ridge * found
-        step = np.linalg.solve(
-            strata.covariance(features, features, weights) + ridge * np.eye(len(found)), slope
+    def weigh(tried: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs = np.concatenate(
+            [own @ features[:, rows] for own, rows in zip(tried, groups.slices, strict=True)]
         )
-        if slope @ step < 1e-9:
+        top = groups.totals(logs, np.maximum)
+        weights = base * np.exp(np.maximum(logs - groups.spread(top), -500))
+        totals = np.maximum(strata.totals(weights), 1e-300)
+        rest = (tried * (ridge[:, None] / 2 * tried - target)).sum(1)
+        return nesting.totals(shares * np.log(totals)) + top + rest, weights * strata.spread(shares / totals)
+
+    tilt, means, penalty = np.zeros(target.shape), np.zeros(target.shape), np.eye(len(features))
+    covariance, moving = np.zeros((len(groups), *penalty.shape)), np.ones(len(groups), bool)
+    loss, weights = weigh(tilt)
+    for iteration in range(40):
+        for group in np.flatnonzero(moving).tolist():
+            own = nesting.slices[group]
+            means[group], spread = _moments(features, weights, strata.slices[own], shares[own])
+            covariance[group] = spread + ridge[group] * penalty
+        if not iteration:
+            first_means = means.copy()
+        slope, step = means - target + ridge[:, None] * tilt, np.zeros(target.shape)
+        step[moving] = np.linalg.solve(covariance[moving], slope[moving, :, None])[..., 0]
+        moving = (slope * step).sum(1) >= 1e-9
+        if not moving.any():
             break
-        while (weighed := weigh(found - step))[0] > loss and np.abs(step).max() > 1e-9:
-            step /= 2
-        found, (loss, weights) = found - step, weighed
-    return found
-
-
-def slopes(
-    features: np.ndarray, outcome: np.ndarray, weights: np.ndarray, strata: Strata, ridge: float
-) -> np.ndarray:
-    """The weighted ridge coefficients within strata: (Cov(x) + ridge)⁻¹ Cov(x, y)."""
-    shares = weights / weights.sum()
-    spread = strata.covariance(features, features, shares) + ridge * np.eye(features.shape[1])
-    return np.linalg.solve(spread, strata.covariance(features, outcome[:, None], shares)[:, 0])
+        step[~moving] = 0
+        while (worse := ((weighed := weigh(tilt - step))[0] > loss) & (np.abs(step).max(1) > 1e-9)).any():
+            step[worse] /= 2
+        tilt, (loss, weights) = tilt - step, weighed
+    return Balance(tilt, means - first_means, covariance)

@@ -1,13 +1,14 @@
 """The quadratic fit and the ANCOVA of Fokkinga et al."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 
 def powers(x: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.ones(len(x)), x, x * x])
+    return np.array([np.ones(len(x)), x, x * x]).T
 
 
 def _factor(rows: np.ndarray) -> np.ndarray:
@@ -23,7 +24,7 @@ class Quadratic:
     # The triangular factor of the weighted design beside the response: all that a fit needs of its points.
     factor: np.ndarray
 
-    @property
+    @cached_property
     def inverse(self) -> np.ndarray:
         """Of the design's weighted cross-product."""
         root = np.linalg.pinv(self.factor[:3, :3], 1e-12)
@@ -33,9 +34,9 @@ class Quadratic:
 def quadratic(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Quadratic:
     """Weighted least squares of y = a + b x + c x², by QR decomposition."""
     weights, design = np.ones(len(x)) if weights is None else weights, powers(x)
-    factor = _factor(np.column_stack([design, y]) * np.sqrt(weights)[:, None])
+    factor = _factor((np.vstack([design.T, y]) * np.sqrt(weights)).T)
     coefficients = np.linalg.lstsq(factor[:, :3], factor[:, 3], 1e-12)[0]
-    residuals, spread = y - design @ coefficients, weights @ (y - np.average(y, weights=weights)) ** 2
+    residuals, spread = y - design @ coefficients, weights @ (y - weights @ y / weights.sum()) ** 2
     r_squared = 1 - weights @ residuals**2 / spread if spread > 1e-20 else np.nan
     return Quadratic(coefficients, float(r_squared), residuals, factor)
 

@@ -8,10 +8,12 @@ from simgap.core.cases import Topic
 from simgap.core.comparison import Comparison
 from simgap.core.scenes import ALL
 from simgap.tasks.detection.explain.content import Condition, meets
-from simgap.tasks.detection.explain.like_for_like import RealMix
+from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.findings import DetectionFindings
 from simgap.tasks.detection.report import reasons
 
+# Among many scenes, the gallery has room for the causes of those with the largest ones.
+_MAX_SCENES = 13
 # On paired frames: only one side has a label there.
 _LABELLED_ONCE = pl.col("label") != pl.col("other_label").fill_null(False)
 
@@ -22,11 +24,11 @@ def topics(
     key, found = (comparison.simulator, comparison.model), findings.explanation
     if not findings.causes:
         return
-    sides = RealMix.of(comparison).sides
+    sides = LabelPair.of(comparison)
     # The label of each failure, and nulls for a false positive.
     labels = [
-        table.select(pl.all().gather(own.select(pl.when("label").then("row")).to_series()))
-        for table, own in zip(sides.labels, failures, strict=True)
+        sides.labels_at(side, own.select(pl.when("label").then("row")).to_series())
+        for side, own in enumerate(failures)
     ]
 
     def within(scene: str, conditions: Sequence[Condition] = ()) -> list[pl.Series]:
@@ -43,8 +45,13 @@ def topics(
             yield Topic(("explanation.slices", at), f"Slice: {name}", inside, f"{name}, as labelled")
     bases = {one.scene: one for one in found.bases if (one.simulator, one.model) == key}
     paired = comparison.scenes[0].paired
-    for at, cause in enumerate(findings.causes):
-        if (cause.simulator, cause.model) != key or cause.cannot_tell:
+    causes = [(at, one) for at, one in enumerate(findings.causes) if (one.simulator, one.model) == key]
+    largest = sorted(
+        causes, key=lambda one: (one[1].scene != ALL, not one[1].flagged, -abs(one[1].amount or 0))
+    )
+    scenes = list(dict.fromkeys(cause.scene for _, cause in largest))[:_MAX_SCENES]
+    for at, cause in causes:
+        if cause.scene not in scenes or cause.cannot_tell:
             continue
         subject, basis = "all scenes" if cause.scene == ALL else cause.scene, bases[cause.scene]
         title, conditions = f"Cause: {cause.cause} in {subject}", list[Condition]()

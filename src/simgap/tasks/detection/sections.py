@@ -1,7 +1,6 @@
 """Detection's analyses, and its sections and sentences in the report."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -16,12 +15,11 @@ from simgap.core.task import metric_of
 from simgap.errors import some
 from simgap.tasks.detection import protocols, scores
 from simgap.tasks.detection.explain.explanation import explain
-from simgap.tasks.detection.explain.mix_tables import weights_table
 from simgap.tasks.detection.findings import DetectionFindings
 from simgap.tasks.detection.match_table import object_table
 from simgap.tasks.detection.matching import COUNTS, Matches, label_roles
 from simgap.tasks.detection.metrics import MAP
-from simgap.tasks.detection.report import reasons
+from simgap.tasks.detection.report import cause_charts, reasons, score_charts
 
 _MAX_NAMES = 40
 _ANALYSES = {
@@ -65,11 +63,12 @@ class DetectionSections(Sections):
         }
         if run.options.explain:
             found |= explain(run)._asdict()
-            run.tables["weights"] = partial(weights_table, run.comparisons)
         return found
 
     def object_frames(self, dataset: Dataset, classes: ClassMap, options: Options) -> pl.Series:
-        return label_roles(dataset, classes, options).filter(COUNTS)["index"]
+        return (
+            label_roles(dataset, classes, options).lazy().filter(COUNTS).select("index").collect().to_series()
+        )
 
     def objects(self, scored: Sequence[tuple[str, Scored]]) -> pl.LazyFrame:
         matches = [(domain, one) for domain, one in scored if isinstance(one, Matches)]
@@ -104,9 +103,6 @@ class DetectionSections(Sections):
         }
 
     def context(self) -> dict[str, Any]:
-        # Matplotlib is slow to import, and only the page needs it.
-        from simgap.tasks.detection.report import cause_charts, score_charts
-
         return {"cause_charts": cause_charts, "score_charts": score_charts, "reasons": reasons}
 
     def left_out(self, findings: DetectionFindings) -> Iterator[str]:

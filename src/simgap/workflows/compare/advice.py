@@ -21,7 +21,10 @@ _NOT_REPEATED = ("with_", "checks", "about", "intended_use")
 
 def rescored(comparison: Comparison, changes: Mapping[str, Any]) -> Comparison:
     """The same frames and predictions, scored as `compare` would with these options."""
-    given, options = comparison.real, replace(comparison.real.options, **changes)
+    frozen: dict[str, Any] = {
+        name: tuple(one) if isinstance(one, list) else one for name, one in changes.items()
+    }
+    given, options = comparison.real, replace(comparison.real.options, **frozen)
     real, sim = given.dataset, comparison.sim.dataset
     if changes.get("real_labels"):
         sim = with_real_labels(real, sim, comparison.pairing)

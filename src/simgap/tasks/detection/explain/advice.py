@@ -1,15 +1,17 @@
 """Labelling rules and mixes of content, each tried through the options that apply it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
+from msgspec import structs
 
 from simgap.core.advice import NEGLIGIBLE, Advice, tried
 from simgap.core.comparison import Comparison, Scene
 from simgap.core.like_for_like import MAX_UNCOVERED
 from simgap.core.sections import Run
+from simgap.stats.gap import Measure
 from simgap.tasks.detection.explain import words
 from simgap.tasks.detection.explain.audit import unpaired
 from simgap.tasks.detection.explain.box_styles import BoxStyle
@@ -18,6 +20,7 @@ from simgap.tasks.detection.explain.label_pair import LabelPair, both_ways
 from simgap.tasks.detection.explain.like_for_like import Mix, RealMix
 from simgap.tasks.detection.explain.paired_objects import PairedObjects
 from simgap.tasks.detection.explain.relabelling import Relabelled
+from simgap.tasks.detection.explain.sample import Shortfall
 from simgap.tasks.detection.label_rules import IN_PIXELS, Skip, past
 from simgap.tasks.detection.matching import nearest
 
@@ -45,7 +48,11 @@ def _is_min_size(skip: Skip, sides: LabelPair) -> bool:
     if skip.trait not in IN_PIXELS or heights.max() > 1.04 * heights.min() or sides.options.min_size_height:
         return False
     differs = past(skip.trait, skip.value) != past("short side", skip.value)
-    return all(len(side["all"].filter(differs)) <= len(side["all"]) / 100 for side in sides.objects)
+    masks = (labels.select(differs).to_series().to_numpy() for labels in sides.labels)
+    return all(
+        mask[own["all"]].sum() <= len(own["all"]) / 100
+        for mask, own in zip(masks, sides.objects, strict=True)
+    )
 
 
 def _mismatches(
@@ -83,8 +90,8 @@ def _show_the_same(comparison: Comparison, sides: LabelPair, paired: PairedObjec
     """
     scored = comparison.real, comparison.sim
     for side, other in both_ways():
-        rows = unpaired(sides, paired, side)["row"]
-        alone = paired.moved[side].filter(pl.col("row").is_in(rows.implode()))
+        rows = unpaired(sides, paired, side)
+        alone = paired.moved[side].filter(np.isin(paired.moved[side]["row"].to_numpy(), rows))
         frames = len(sides.datasets[other].frames)
         across = np.sum(nearest(scored[other].scored_boxes(), alone, frames)[1] >= 0.3)
         own = scored[side].labels["prediction"].gather(rows).count()
@@ -93,11 +100,25 @@ def _show_the_same(comparison: Comparison, sides: LabelPair, paired: PairedObjec
     return paired.cameras["all"].is_same
 
 
+def _tried(scene: Scene, after: tuple[Measure, Measure], shortfall: Shortfall, **what: Any) -> Advice:
+    """On a sample, the gap before and after are given for all frames."""
+    first, second = (
+        (real, replace(sim, value=sim.value + shortfall.sim - shortfall.real))
+        for real, sim in (scene.measures, after)
+    )
+    return tried(scene, second, before=first, **what)
+
+
 def _labelling(
-    comparison: Comparison, found: list[_Mismatch], real_labels: bool, run: Run
+    comparison: Comparison,
+    scene: Scene,
+    found: list[_Mismatch],
+    real_labels: bool,
+    shortfall: Shortfall,
+    run: Run,
 ) -> Iterator[tuple[Advice, Comparison]]:
     """Each mismatch is a fact, and is listed whatever it costs. Wider remedies are only if they do more."""
-    scene, best = comparison.scenes[0], 0.0
+    best = 0.0
     wider = [_together(comparison, found)] if len(found) > 1 else []
     if real_labels:
         finding = (
@@ -109,7 +130,9 @@ def _labelling(
     for one in (*found, *wider):
         after = run.rescored(comparison, one.options)
         action = f"{one.remedy} {one.finding}"
-        row = tried(scene, after.scenes[0].measures, cause="labels", action=action, options=one.options)
+        row = _tried(
+            scene, after.scenes[0].measures, shortfall, cause="labels", action=action, options=one.options
+        )
         if one in found or (row.effect or 0) >= best + NEGLIGIBLE * scene.margin:
             best = max(best, row.effect or 0)
             yield row, after
@@ -125,19 +148,28 @@ def _mix_action(mix: Mix, plural: str) -> str:
     return text
 
 
-def _content(scene: Scene, mix: Mix, options: dict[str, Any], plural: str) -> Iterator[Advice]:
+def _content(
+    mix: Mix, shortfall: Shortfall, rule: dict[str, Any], plain: float, plural: str
+) -> Iterator[Advice]:
+    """`plain` is the scene's gap without the options of the labelling `rule`."""
     if mix.obstacle:
         return
-    options = options | {"basis": "like-for-like"}
-    action = _mix_action(mix, plural) + (
-        " This was tried under one labelling rule." if len(options) > 1 else ""
+    scene, action = mix.scene, _mix_action(mix, plural)
+    row = _tried(
+        scene, mix.measures, shortfall, cause="content", action="", options=rule | {"basis": "like-for-like"}
     )
-    row = tried(scene, mix.measures, cause="content", action=action, options=options)
+    if rule:
+        action += (
+            " This was tried with one labelling rule on both sides, which by itself takes the gap from "
+            f"{plain:+z.3f} to {row.gap_before:+z.3f}."
+        )
+    if mix.uncovered > MAX_UNCOVERED:
+        action += " The command only previews the effect, and cannot pass until what is lacking is simulated."
     shifted = any(one.real_share - one.sim_share >= _CLEAR_SHIFT for one in mix.shifts)
     clear = scene.name == "all" and shifted
     matters = clear and (row.effect or 0) >= NEGLIGIBLE * scene.margin
     if row.helps or matters or (scene.name == "all" and mix.uncovered > MAX_UNCOVERED):
-        yield row
+        yield structs.replace(row, action=action)
 
 
 def advise(
@@ -147,6 +179,7 @@ def advise(
     relabelled: Relabelled,
     styles: list[BoxStyle],
     causes: Sequence[CauseRow],
+    shortfalls: Mapping[str, Shortfall],
     run: Run,
 ) -> list[Advice]:
     """The mix of content is tried under the labelling rule, so that no effect counts twice.
@@ -156,22 +189,24 @@ def advise(
     differ = relabelled.comparison is not comparison and not sides.options.real_labels
     real_labels = bool(paired and differ and _show_the_same(comparison, sides, paired))
     found = list(_mismatches(comparison, sides, relabelled, styles))
-    trials = list(_labelling(comparison, found, real_labels, run))
+    content = {row.scene: abs(row.amount or 0) for row in causes if row.cause == "content"}
+    scenes = sorted(comparison.stated_scenes, key=lambda scene: -content[scene.name])[: 2 * _MAX_SCENES]
+    scenes = [comparison.scenes[0], *scenes]
+    # What is tried is scored in these scenes alone.
+    few = replace(comparison, layout=replace(comparison.layout, scenes=[scene.frames for scene in scenes]))
+    trials = list(_labelling(few, scenes[0], found, real_labels, shortfalls["all"], run))
     rows, ruled, options = [row for row, _ in trials], comparison, {}
     if trials and (best := max(trials, key=lambda trial: trial[0].effect or 0))[0].helps:
         ruled, options = best[1], best[0].options
     elif found:
         options = _together(comparison, found).options
-        ruled = trials[0][1] if len(found) == 1 else run.rescored(comparison, options)
+        ruled = trials[0][1] if len(found) == 1 else run.rescored(few, options)
     name = next(iter(sides.classes)) if len(sides.classes) == 1 else "object"
-    plural = name + ("es" if name.endswith("s") else "s")
-    content = {row.scene: abs(row.amount or 0) for row in causes if row.cause == "content"}
-    scenes = sorted(ruled.stated_scenes, key=lambda scene: -content.get(scene.name, 0))[: 2 * _MAX_SCENES]
-    mixes = [
-        row
-        for scene in (ruled.scenes[0], *scenes)
-        for row in _content(scene, RealMix.of(ruled, sides).mix(scene), options, plural)
-    ]
+    plural, mixes = name + ("es" if name.endswith("s") else "s"), list[Advice]()
+    under_rule = RealMix.of(ruled, sides).mixes(scenes if ruled is comparison else ruled.scenes)
+    for scene, mix in zip(scenes, under_rule, strict=True):
+        (real, sim), short = scene.measures, shortfalls[scene.name]
+        mixes += _content(mix, short, options, sim.value + short.sim - real.value - short.real, plural)
     # Among many scenes one stands out by chance, so it is named only if it is clearly past the pooled figure.
     pooled = [row for row in mixes if row.scene == "all"]
     floor = max((row.high or 0 for row in pooled), default=NEGLIGIBLE * comparison.scenes[0].margin)

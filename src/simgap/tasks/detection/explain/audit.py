@@ -1,13 +1,15 @@
 """What each side labels, and what only one of them does. This needs no model and no images."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from simgap.core.comparison import REAL, Number
-from simgap.tasks.detection.explain.label_pair import LabelPair, known
+from simgap.stats.groups import quantiles
+from simgap.tasks.detection.explain.label_pair import LabelPair, coded, known
 from simgap.tasks.detection.explain.paired_objects import Camera, PairedObjects
 from simgap.tasks.detection.explain.rules import Limit
 
@@ -56,24 +58,29 @@ class Audit(msgspec.Struct, frozen=True):
     missing: list[Missing]
 
 
-def _census(objects: pl.DataFrame, sides: LabelPair) -> Census:
-    classes = objects["class"].value_counts().sort("count", "class", descending=[True, False])
-    traits = {
-        trait: np.percentile(objects[trait].drop_nulls().to_numpy(), [0, 5, 50, 95, 100]).round(3).tolist()
-        for trait in sides.ruled_traits
-        if known(objects[trait])
-    }
-    return Census(len(objects), dict(classes.iter_rows()), traits)
+def _censuses(sides: LabelPair, side: int) -> Iterator[Census]:
+    """One for each scene."""
+    names, codes = coded(sides.labels[side]["class"])
+    for rows in (sides.objects[side][scene.name] for scene in sides.scenes):
+        counts = zip(map(str, names), np.bincount(codes[rows]).tolist(), strict=False)
+        classes = {name: count for name, count in sorted(counts, key=lambda one: (-one[1], one[0])) if count}
+        traits = {
+            trait: quantiles(np.sort(own[~np.isnan(own)]), (0, 0.05, 0.5, 0.95, 1)).round(3).tolist()
+            for trait, values in sides.values[side].items()
+            if known(own := values[rows])
+        }
+        yield Census(len(rows), classes, traits)
 
 
-def unpaired(sides: LabelPair, paired: PairedObjects, side: int, scene: str = "all") -> pl.DataFrame:
-    objects = sides.objects[side][scene]
-    return objects.filter(paired.rows[side][objects["row"].to_numpy()] < 0)
+def unpaired(sides: LabelPair, paired: PairedObjects, side: int, scene: str = "all") -> np.ndarray:
+    """The rows of the objects that have no counterpart."""
+    rows = sides.objects[side][scene]
+    return rows[paired.rows[side][rows] < 0]
 
 
 def conspicuous(sides: LabelPair, paired: PairedObjects, side: int) -> pl.DataFrame:
     """Each unpaired track where it is largest, the tracks that fill most of the footage first."""
-    objects = unpaired(sides, paired, side)
+    objects = sides.labels[side][unpaired(sides, paired, side)]
     objects = objects.with_columns(sides.datasets[side].frames.select("sequence", "frame")[objects["index"]])
     tracks = objects.sort("height", descending=True, maintain_order=True).group_by(
         "sequence", "track", alone=pl.when(pl.col("track").is_null()).then("row"), maintain_order=True
@@ -92,24 +99,11 @@ def _missing(sides: LabelPair, paired: PairedObjects) -> Iterator[Missing]:
 
 
 def audits(sides: LabelPair, paired: PairedObjects | None, rules: dict[str, list[Limit]]) -> Iterator[Audit]:
-    for name in (scene.name for scene in sides.scenes):
-        real, sim = (objects[name] for objects in sides.objects)
-        counts, missing = None, []
+    for scene, real, sim in zip(sides.scenes, _censuses(sides, 0), _censuses(sides, 1), strict=True):
+        name, counts, missing = scene.name, None, []
         if paired:
-            alone, camera = (
-                [len(unpaired(sides, paired, side, name)) for side in (0, 1)],
-                paired.cameras[name] if sides.in_pixels else Camera(),
-            )
-            counts = PairCounts(
-                len(real) - alone[0],
-                alone[0],
-                alone[1],
-                camera.right,
-                camera.down,
-                camera.scale,
-                camera.size_ratio,
-            )
+            only_real, only_sim = (len(unpaired(sides, paired, side, name)) for side in (0, 1))
+            camera = paired.cameras[name] if sides.in_pixels else Camera()
+            counts = PairCounts(real.objects - only_real, only_real, only_sim, *astuple(camera))
             missing = list(_missing(sides, paired)) if name == "all" else []
-        yield Audit(
-            sides.sim.name, name, _census(real, sides), _census(sim, sides), rules[name], counts, missing
-        )
+        yield Audit(sides.sim.name, name, real, sim, rules[name], counts, missing)

@@ -12,7 +12,7 @@ from simgap.stats.variance import effective_count
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.explain.paired_objects import PairedObjects
 from simgap.tasks.detection.label_rules import WHOLE_OR_VISIBLE, Move, drawn_otherwise
-from simgap.tasks.detection.matching import COUNTS, DETECTED, Matches, corners, nearest
+from simgap.tasks.detection.matching import COUNTS, Matches, corners, nearest
 
 _MIN_OBJECTS, _MAX_OBJECTS = 15, 20_000
 # A prediction is of an object from this IoU.
@@ -41,20 +41,14 @@ class BoxStyle(Row, frozen=True):
 def _independent(matches: Matches, rows: np.ndarray) -> float:
     """The boxes of one track count once."""
     ids = matches.select_for_interval(np.arange(len(matches.dataset.frames))).identities
-    return len(rows) if ids is None else effective_count(np.unique(ids[rows], return_counts=True)[1])
+    return len(rows) if ids is None else effective_count(np.bincount(ids[rows]))
 
 
 def _offsets(matches: Matches, traits: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, float]:
     """For objects in full view: from each edge to the prediction's, the box's size, and how many they are."""
     clear = (pl.max_horizontal("occlusion", "truncation", "cover", "border") <= 0.1) & pl.col("counts")
-    rows = traits.filter(clear)["row"].to_numpy()
-    rows = rows[:: len(rows) // _MAX_OBJECTS + 1]
-    boxes = (
-        matches.predictions.lazy()
-        .filter(DETECTED)
-        .select("index", "left", "top", "right", "bottom")
-        .collect()
-    )
+    rows = np.flatnonzero(traits.select(clear).to_series())
+    rows, boxes = rows[:: len(rows) // _MAX_OBJECTS + 1], matches.scored_boxes()
     found, overlap = nearest(boxes, matches.labels[rows], len(matches.dataset.frames))
     rows, found = rows[overlap >= _MIN_OVERLAP], found[overlap >= _MIN_OVERLAP]
     own = corners(matches.labels[rows])
@@ -102,7 +96,7 @@ def _whole_or_visible(comparison: Comparison) -> Iterator[BoxStyle]:
         rows, drawn = drawn_otherwise(matches.labels, matches.predictions, matches.options.iou)
         own = corners(matches.labels[rows])
         areas = [(one[:, 2:] - one[:, :2]).prod(1) for one in (own, drawn)]
-        shares.append(np.isin(counted, rows).mean() if len(counted) else 0)
+        shares.append(np.isin(rows, counted).sum() / max(len(counted), 1))
         larger.append(np.sign(areas[0] - areas[1]).sum() / max(len(counted), 1))
         counts.append(max(_independent(matches, counted), 1))
     mean = np.average(shares, weights=counts)

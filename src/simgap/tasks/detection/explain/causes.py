@@ -1,6 +1,7 @@
 """Each gap split into labels, content and the rest, which add up to it."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,12 +9,14 @@ import numpy as np
 
 from simgap.core.advice import EXACT, NEGLIGIBLE, smooth
 from simgap.core.comparison import Comparison, Number, Row, Scene
+from simgap.core.scenes import ALL
 from simgap.stats.gap import Gap, Measure
 from simgap.tasks.detection.explain.content import Condition
 from simgap.tasks.detection.explain.label_pair import LabelPair
-from simgap.tasks.detection.explain.like_for_like import RealMix
+from simgap.tasks.detection.explain.like_for_like import Mix, RealMix
 from simgap.tasks.detection.explain.relabelling import Relabelled
 from simgap.tasks.detection.explain.rules import Limit
+from simgap.tasks.detection.explain.sample import Shortfall
 
 # The rest of a gap is `appearance` only where the files record all that it could be instead.
 Cause = Literal["labels", "content", "appearance", "unexplained"]
@@ -39,50 +42,65 @@ class Basis(Row, frozen=True):
     dropped_regions: bool
     # Real conditions that the simulation lacks. Their objects are set aside, never extrapolated to.
     uncovered: list[Condition]
+    # What the simulation is shortest of. A single scene has it only if its content is beyond chance.
     shift: Condition | None
     unrecorded: list[str]
 
 
-def _rows(
-    given: Scene,
-    whole: Gap,
-    stages: list[tuple[Measure, Measure]],
-    doubt: float,
-    obstacle: str | None,
-    rest: Cause,
+def _row(
+    scene: Scene,
+    cause: Cause,
+    measures: Sequence[Measure],
     level: float,
-) -> Iterator[CauseRow]:
+    obstacle: str | None = None,
+    shortfall: Shortfall | None = None,
+) -> CauseRow:
+    """Only the rest has a `shortfall`: what a sample's gap lacks of the whole one's is unexplained."""
+    real, sim = measures
+    if reason := "a side has nothing to score" if math.isnan(sim.value - real.value) else obstacle:
+        return CauseRow(*scene.key, cause, None, None, None, False, reason)
+
+    def at(level: float) -> Gap:
+        if shortfall is None:
+            return scene.between(real, sim, span=EXACT, level=level)
+        return shortfall.added_to(scene.between(real, sim, level=level), scene.margin)
+
+    gap = at(0.95)
+    large = abs(gap.estimate) >= NEGLIGIBLE * scene.margin
+    flagged = (
+        large and _excludes_zero(gap.low, gap.high) and _excludes_zero((sure := at(level)).low, sure.high)
+    )
+    return CauseRow(*scene.key, cause, gap.estimate, gap.low, gap.high, flagged, None)
+
+
+def _excludes_zero(low: Number, high: Number) -> bool:
+    return (low or 0) > 0 or (high or 0) < 0
+
+
+def _rows(
+    given: Scene, ruled: Scene, mix: Mix, doubt: float, rest: Cause, shortfall: Shortfall, level: float
+) -> list[CauseRow]:
     # AP moves in steps. Only the gap's own are kept, in the last part.
-    first, ruled, mixed = ([smooth(side) for side in stage] for stage in stages)
-    parts: dict[Cause, list[Measure]] = {
-        "labels": [before - after for before, after in zip(first, ruled, strict=True)],
-        "content": [before - after for before, after in zip(ruled, mixed, strict=True)],
-        rest: [
-            replace(side, value=side.value - own.rounding, rounding=own.rounding)
-            for side, own in zip(mixed, stages[0], strict=True)
-        ],
-    }
-    parts["content"][1] = replace(parts["content"][1], rounding=doubt)
-    # What a sample's gap lacks of the whole one's is unexplained. Its interval reaches around both.
-    real, sim = parts[rest]
-    left = whole.estimate - given.gap.estimate
-    parts[rest] = [real, replace(sim, value=sim.value + left, rounding=sim.rounding - left)]
-    for cause, (real, sim) in parts.items():
-        reason = obstacle if cause == "content" else None
-        if np.isnan(sim.value - real.value):
-            reason = "a side has nothing to score"
-        if reason:
-            yield CauseRow(*given.key, cause, None, None, None, False, reason)
-            continue
-        span = None if cause == rest else EXACT
-        gap, sure = given.between(real, sim, span=span), given.between(real, sim, span=span, level=level)
-        flagged = (sure.low > 0 or sure.high < 0) and abs(gap.estimate) >= NEGLIGIBLE * given.margin
-        yield CauseRow(*given.key, cause, gap.estimate, gap.low, gap.high, flagged, None)
+    stages = given.measures, ruled.measures, ruled.measures if mix.obstacle else mix.measures
+    first, second, third = ([smooth(side) for side in stage] for stage in stages)
+    labels = first[0] - second[0], first[1] - second[1]
+    content = second[0] - third[0], replace(second[1] - third[1], rounding=doubt)
+    left = [
+        replace(side, value=side.value - own.rounding, rounding=own.rounding)
+        for side, own in zip(third, given.measures, strict=True)
+    ]
+    rows = [
+        _row(given, "content", content, level, mix.obstacle),
+        _row(given, rest, left, level, None, shortfall),
+    ]
+    if ruled is given and rows[1].amount is not None:
+        return [CauseRow(*given.key, "labels", 0.0, 0.0, 0.0, False, None), *rows]
+    return [_row(given, "labels", labels, level), *rows]
 
 
 def _smooth_gap(scene: Scene) -> float:
-    real, sim = map(smooth, scene.measures)
-    return sim.value - real.value
+    real, sim = (side.value + side.rounding for side in scene.measures)
+    return sim - real
 
 
 def _with_orphans(scene: Scene, weights: list[np.ndarray]) -> Scene:
@@ -103,24 +121,24 @@ def _by_object(scene: Scene, orphan_weight: np.ndarray) -> Scene:
 
 
 def causes(
-    comparison: Comparison, relabelled: Relabelled, sides: LabelPair, gaps: Mapping[str, Gap]
+    comparison: Comparison, relabelled: Relabelled, sides: LabelPair, shortfalls: Mapping[str, Shortfall]
 ) -> tuple[list[CauseRow], list[Basis]]:
-    """`gaps` are each scene's on all of its frames, of which `comparison` may hold a sample."""
-    ruled, rows, bases = relabelled.comparison, list[CauseRow](), []
-    orphans = any((weights != 1).any() for weights in relabelled.orphan_weights)
-    unrecorded = [] if "occlusion" in sides.shares else ["occlusion"]
-    level = 1 - FALSE_ALARMS / (3 * max(len(comparison.scenes), 1))
-    for given, scene in zip(comparison.scenes, ruled.scenes, strict=True):
-        weighed = _with_orphans(scene, relabelled.orphan_weights) if orphans else scene
-        mix = RealMix.of(ruled, sides).mix(
-            _by_object(weighed, relabelled.orphan_weights[1]) if orphans else scene
-        )
+    ruled, weights = relabelled.comparison.scenes, relabelled.orphan_weights
+    weighed = wanted = ruled
+    if any((own != 1).any() for own in weights):
+        weighed = [_with_orphans(scene, weights) for scene in ruled]
+        wanted = [_by_object(scene, weights[1]) for scene in weighed]
+    mixes = RealMix.of(relabelled.comparison, sides).mixes(wanted)
+    unrecorded, rows, bases = [] if "occlusion" in sides.shares else ["occlusion"], list[CauseRow](), []
+    level = 1 - FALSE_ALARMS / (3 * len(ruled))
+    for given, scene, with_orphans, mix in zip(comparison.scenes, ruled, weighed, mixes, strict=True):
         # The weight of predictions on deleted labels counts as content, but the model's keenness moves it
         # too, so the interval reaches to where content would be without it.
-        doubt = _smooth_gap(weighed) - _smooth_gap(scene)
-        stages = [given.measures, scene.measures, scene.measures if mix.obstacle else mix.measures]
+        doubt = _smooth_gap(with_orphans) - _smooth_gap(scene)
         rest: Cause = "unexplained" if unrecorded or mix.obstacle else "appearance"
-        rows += _rows(given, gaps[given.name], stages, doubt, mix.obstacle, rest, level)
-        rule, shift = relabelled.rules.get(scene.name, []), next(iter(mix.shifts), None)
+        _, content, _ = own = _rows(given, scene, mix, doubt, rest, shortfalls[given.name], level)
+        clear = given.name == ALL or _excludes_zero(content.low, content.high)
+        rule, shift = relabelled.rules.get(given.name, []), mix.shifts[0] if clear and mix.shifts else None
+        rows += own
         bases.append(Basis(*given.key, rule, relabelled.dropped_regions, mix.lacking, shift, unrecorded))
     return rows, bases

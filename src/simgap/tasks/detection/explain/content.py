@@ -1,7 +1,9 @@
-"""The kinds of object or frame that one side has and the other lacks, and where their mixes differ most."""
+"""The kinds of object or frame that one side has and the other lacks."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, groupby, pairwise
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -9,16 +11,17 @@ import polars as pl
 from msgspec.structs import replace
 
 from simgap.core.like_for_like import MAX_UNCOVERED
-from simgap.stats.standardisation import Trait
+from simgap.stats.features import Trait
+from simgap.stats.groups import Groups
 from simgap.tasks.detection.explain.label_pair import LabelPair
 
 # A side lacks what is this many times rarer there.
 _MAX_RATIO = 30
 # Fewer independent rows than this, or a smaller share, may be without their like by chance.
 _MIN_ROWS, _MIN_SHARE = 8, 0.01
-_MAX_SORTED = 20_000
-# The round values at which these traits are told apart.
-_CUTS = dict.fromkeys(("occlusion", "cover", "truncation"), (0.1, 0.3, 0.5)) | {"border": (0,)}
+# The user's columns get this before their name, which may also be that of a trait.
+COLUMN, FRAME_CROWDING = "column ", "crowding of frames"
+_DECILES = np.arange(1, 10) / 10 + 1e-12
 
 
 class Condition(msgspec.Struct, frozen=True):
@@ -34,90 +37,107 @@ class Condition(msgspec.Struct, frozen=True):
     also: "Condition | None" = None
 
 
-# A condition, whose `real_share` is that of the first side given, and that side's rows in it.
-Hole = tuple[Condition, np.ndarray]
+class Hole(NamedTuple):
+    """What one side has in a group of rows, and the other lacks."""
+
+    group: int
+    # Its `real_share` is that of the side that has it.
+    condition: Condition
+    # Which of that side's rows of the group meet it.
+    inside: np.ndarray
 
 
-def _sorted(values: np.ndarray) -> np.ndarray:
-    return np.sort(values[:: len(values) // _MAX_SORTED + 1])
+class Coverage:
+    """One trait in groups of rows, none of them empty. `independent` counts those of the side with fewer."""
 
+    def __init__(self, trait: Trait, groups: Sequence[Groups], independent: np.ndarray) -> None:
+        self.trait, self.groups = trait, groups
+        self.least = np.maximum(_MIN_SHARE, _MIN_ROWS / np.maximum(independent, 1))[:, None]
 
-def _shares(bins: Sequence[np.ndarray], count: int) -> list[np.ndarray]:
-    return [np.bincount(own, minlength=count) / len(own) for own in bins]
+    @cached_property
+    def _ordered(self) -> list[np.ndarray]:
+        return [side.sorted(own) for side, own in zip(self.groups, self.trait.values, strict=True)]
 
+    def holes(self, side: int, wanted: np.ndarray) -> list[Hole]:
+        """What `side` has and the other lacks, in the groups that are `wanted`."""
+        return list((self._ranges if self.trait.levels is None else self._levels)(side, wanted))
 
-def _levels(trait: Trait, side: int, least: float) -> Iterator[Hole]:
-    own, other = trait.values[side], trait.values[1 - side]
-    held, matched = _shares((own, other), len(trait.levels or ()))
-    bare = (held > _MAX_RATIO * matched) & ((matched == 0) | (held >= least))
-    for at in np.flatnonzero(bare).tolist():
-        yield Condition(trait.name, (trait.levels or ())[at], None, None, held[at], matched[at]), own == at
+    def _levels(self, side: int, wanted: np.ndarray) -> Iterator[Hole]:
+        trait, levels = self.trait, self.trait.levels or ()
+        held, matched = (_shares(self.groups[at], trait.values[at], len(levels)) for at in (side, 1 - side))
+        bare = (held > _MAX_RATIO * matched) & ((matched == 0) | (held >= self.least)) & wanted[:, None]
+        for group, at in np.argwhere(bare).tolist():
+            condition = Condition(trait.name, levels[at], None, None, held[group, at], matched[group, at])
+            yield Hole(group, condition, trait.values[side][self.groups[side].slices[group]] == at)
 
-
-def _ranges(trait: Trait, side: int, least: float) -> Iterator[Hole]:
-    own, other = trait.values[side], trait.values[1 - side]
-    low, high, near = other.min(), other.max(), own
-    if trait.slack > 1:
-        near = np.where((low / trait.slack <= own) & (own <= high * trait.slack), own.clip(low, high), own)
-    ordered = _sorted(near)
-    deciles = ordered[np.arange(1, 10) * len(ordered) // 10]
-    edges = np.unique(np.r_[deciles, low, np.nextafter(high, np.inf)])
-    bins = [np.searchsorted(edges, values, "right") for values in (near, other)]
-    held, matched = _shares(bins, len(edges) + 1)
-    for is_bare, run in groupby(range(len(held)), (held >= _MAX_RATIO * matched).__getitem__):
-        rows = list(run)
+    def _ranges(self, side: int, wanted: np.ndarray) -> Iterator[Hole]:
+        own, other = self._ordered[side], self._ordered[1 - side]
+        groups, others = self.groups[side], self.groups[1 - side]
+        low, high = other[others.starts], other[others.starts + others.sizes - 1]
+        near, slack = own, self.trait.slack
+        if slack > 1:
+            lowest, highest = groups.spread(low), groups.spread(high)
+            near = np.where(
+                (lowest / slack <= own) & (own <= highest * slack), own.clip(lowest, highest), own
+            )
+        ends = np.full((len(groups), 2), [-np.inf, np.inf], own.dtype)
+        edges = np.sort(np.column_stack([groups.at(near, _DECILES), low, np.nextafter(high, np.inf), ends]))
+        below = groups.below(near, edges)
+        held, matched = below / groups.sizes[:, None], others.below(other, edges) / others.sizes[:, None]
+        bare = np.zeros((len(groups), edges.shape[1] + 1), bool)
+        bare[:, 1:-1] = (np.diff(held) >= _MAX_RATIO * np.diff(matched)) & wanted[:, None]
+        # Each run of bare bins goes from one edge to another.
+        group, first = np.nonzero(bare[:, 1:] & ~bare[:, :-1])
+        last = np.nonzero(~bare[:, 1:] & bare[:, :-1])[1]
+        held, matched = (shares[group, last] - shares[group, first] for shares in (held, matched))
         # Beyond the other side's range, nothing can be said even if chance put the rows there.
-        beyond = rows[0] == 0 or rows[-1] == len(edges)
-        if is_bare and held[rows].sum() >= (min(least, MAX_UNCOVERED) if beyond else least):
-            inside = (bins[0] >= rows[0]) & (bins[0] <= rows[-1])
-            ends = float(own[inside].min()), float(own[inside].max())
-            yield Condition(trait.name, None, *ends, held[rows].sum(), matched[rows].sum()), inside
+        beyond, least = (first == 0) | (last == edges.shape[1] - 1), self.least[group, 0]
+        for at in np.flatnonzero(held >= np.where(beyond, np.minimum(least, MAX_UNCOVERED), least) - 1e-12):
+            rows = groups.slices[group[at]]
+            start, end = own[rows][[below[group[at], first[at]], below[group[at], last[at]] - 1]]
+            values = self.trait.values[side][rows]
+            condition = Condition(self.trait.name, None, float(start), float(end), held[at], matched[at])
+            yield Hole(int(group[at]), condition, (values >= start) & (values <= end))
+
+    @cached_property
+    def _thirds(self) -> np.ndarray:
+        return self.groups[0].at(self._ordered[0], np.array([1 / 3, 2 / 3]) + 1e-12)
+
+    @cached_property
+    def coarse(self) -> list[np.ndarray]:
+        """Each side's rows' level, or the third of the real rows that they are in."""
+        if self.trait.levels is not None:
+            return list(self.trait.values)
+        sides = zip(self.groups, self.trait.values, strict=True)
+        return [(own > side.spread(self._thirds.T)).sum(0) for side, own in sides]
+
+    def coarse_condition(self, group: int, at: int) -> Condition:
+        if self.trait.levels is not None:
+            return Condition(self.trait.name, self.trait.levels[at], None, None, 0, 0)
+        ends = None, *self._thirds[group].tolist(), None
+        return Condition(self.trait.name, None, ends[at], ends[at + 1], 0, 0)
 
 
-def _least(independent: float) -> float:
-    return max(_MIN_SHARE, _MIN_ROWS / max(independent, 1))
+def _shares(groups: Groups, codes: np.ndarray, levels: int, kept: np.ndarray | None = None) -> np.ndarray:
+    return groups.counts(codes, levels, kept) / groups.sizes[:, None]
 
 
-def holes(trait: Trait, side: int, independent: float) -> Iterator[Hole]:
-    """What `side` has and the other lacks. `independent` counts the rows of the side with fewer."""
-    return (_ranges if trait.levels is None else _levels)(trait, side, _least(independent))
-
-
-def _coarse(trait: Trait) -> tuple[list[Condition], list[np.ndarray]]:
-    """A category's levels, or a number's thirds among the real rows, and each side's rows' place in them."""
-    if trait.levels is not None:
-        return [Condition(trait.name, name, None, None, 0, 0) for name in trait.levels], list(trait.values)
-    ordered = _sorted(trait.values[0])
-    edges = np.unique(ordered[[len(ordered) // 3, 2 * len(ordered) // 3]])
-    ends = [None, *edges.tolist(), None]
-    conditions = [Condition(trait.name, None, low, high, 0, 0) for low, high in pairwise(ends)]
-    return conditions, [np.searchsorted(edges, values) for values in trait.values]
-
-
-def joint_holes(traits: Sequence[Trait], kept: np.ndarray, independent: float) -> Iterator[Hole]:
+def joint_holes(traits: Sequence[Coverage], kept: np.ndarray, wanted: np.ndarray) -> Iterator[Hole]:
     """Real rows among the `kept` whose two traits the simulation has, but never together."""
-    for (first, own), (second, other) in combinations(map(_coarse, traits), 2):
-        cells = [own[side].astype(int) * len(second) + other[side] for side in (0, 1)]
-        matched = np.bincount(cells[1], minlength=len(first) * len(second)) / len(cells[1])
-        held = np.bincount(cells[0], kept, len(matched)) / len(kept)
-        for at in np.flatnonzero((held >= _MAX_RATIO * matched) & (held >= _least(independent))):
-            shares = {"real_share": held[at], "sim_share": matched[at]}
-            yield replace(first[at // len(second)], also=second[at % len(second)], **shares), cells[0] == at
-
-
-def shift(trait: Trait) -> Condition:
-    """The rows that the simulation is shortest of, as far as this trait can tell."""
-    if trait.levels is not None:
-        real, sim = _shares(trait.values, len(trait.levels))
-        at = (real - sim).argmax()
-        return Condition(trait.name, trait.levels[at], None, None, real[at], sim[at])
-    sides = [_sorted(values) for values in trait.values]
-    cuts = np.array(_CUTS[trait.name], sides[0].dtype) if trait.name in _CUTS else np.concatenate(sides)
-    real, sim = (np.searchsorted(side, cuts, "right") / len(side) for side in sides)
-    at = np.abs(real - sim).argmax()
-    if real[at] >= sim[at]:
-        return Condition(trait.name, None, None, float(cuts[at]), real[at], sim[at])
-    return Condition(trait.name, None, float(cuts[at]), None, 1 - real[at], 1 - sim[at])
+    for first, second in combinations(traits, 2):
+        rows, columns = (len(one.trait.levels or range(3)) for one in (first, second))
+        real, sim = (own * columns + other for own, other in zip(first.coarse, second.coarse, strict=True))
+        held = _shares(first.groups[0], real, rows * columns, kept)
+        matched = _shares(first.groups[1], sim, rows * columns)
+        bare = (held >= _MAX_RATIO * matched) & (held >= first.least) & wanted[:, None]
+        for group, at in np.argwhere(bare).tolist():
+            condition = replace(
+                first.coarse_condition(group, at // columns),
+                also=second.coarse_condition(group, at % columns),
+                real_share=held[group, at],
+                sim_share=matched[group, at],
+            )
+            yield Hole(group, condition, real[first.groups[0].slices[group]] == at)
 
 
 def meets(condition: Condition, sides: LabelPair) -> pl.Expr:
@@ -127,7 +147,7 @@ def meets(condition: Condition, sides: LabelPair) -> pl.Expr:
         named = sides.class_column == "class"
         value = condition.name if named else list(sides.classes).index(condition.name)
         return rest & (pl.col(sides.class_column) == value)
-    if condition.trait not in sides.labels[0].columns:
+    if condition.trait.startswith(COLUMN) or condition.trait == FRAME_CROWDING:
         return rest
     low = -np.inf if condition.low is None else condition.low
     high = np.inf if condition.high is None else condition.high

@@ -111,10 +111,12 @@ def estimate(
     """Of the scenes without labels, and only if it clearly beats a constant on held-out labelled frames.
 
     It is calibrated on the labelled real frames, and on the simulated ones too where the real are few.
+    The scenes of `sides` hold the unlabelled frames too.
     """
     labelled = comparison.real.dataset.frames["labelled"].to_numpy()
-    scenes = [] if labelled.all() else sides.scenes_of_all_frames
-    scenes = [one for one in scenes if labelled[one.real].sum() < min(MIN_FRAMES, len(one.real) / 2)]
+    scenes = [
+        one for one in sides.layout.scenes if labelled[one.real].sum() < min(MIN_FRAMES, len(one.real) / 2)
+    ]
     if not scenes:
         return None, []
     key = comparison.simulator, comparison.model

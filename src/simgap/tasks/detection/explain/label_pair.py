@@ -1,8 +1,9 @@
 """One simulator's labels beside the real ones, with the traits by which objects are told apart."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,9 @@ import polars as pl
 from simgap.core.comparison import Comparison
 from simgap.core.dataset import CORNERS, GRADES, IMAGE_CORNERS, SOLID, Dataset
 from simgap.core.options import ClassMap, Options
-from simgap.core.scenes import Layout, Pairing, SceneFrames
+from simgap.core.scenes import ALL, Layout, Pairing, SceneFrames
 from simgap.data.scenes import lay_out
+from simgap.stats.groups import Groups
 from simgap.tasks.detection import kernels
 from simgap.tasks.detection.label_rules import IN_PIXELS, TRAITS
 from simgap.tasks.detection.matching import COUNTS, corners, frame_starts, label_roles
@@ -41,7 +43,9 @@ def _alike(trait: str, datasets: Sequence[Dataset]) -> pl.Expr:
     """A share, made as coarse as the coarser side records it: as a flag, or in KITTI's grades."""
     share = pl.col(trait)
     for dataset in datasets:
-        values = set(dataset.boxes[trait].drop_nulls().unique().head(4))
+        # The first rows nearly always show that a share has many values.
+        if len(values := set(dataset.boxes[trait].head(1000).drop_nulls().unique())) <= len(GRADES):
+            values = set(dataset.boxes[trait].drop_nulls().unique().head(len(GRADES) + 1))
         if dataset.format in _FLAGGED and len(values) > 1:
             return (share > 0.05) * GRADES[1]
         if values == set(GRADES.values()):
@@ -67,10 +71,25 @@ class LabelPair:
 
     @classmethod
     def of(cls, comparison: Comparison) -> "LabelPair":
+        if cls in comparison.memo:
+            return cast(LabelPair, comparison.memo[cls])
         real, sim = comparison.real, comparison.sim
         return cls(
             real.dataset, sim.dataset, comparison.pairing, comparison.layout, real.classes, real.options
         )
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """For what depends on the labels alone, and serves every model."""
+        return {}
+
+    def under(self, comparison: Comparison) -> "LabelPair":
+        """As a comparison of the same frames reads the labels, perhaps with other options."""
+        if (options := comparison.real.options) == self.options:
+            return self
+        if options not in self.memo:
+            self.memo[options] = replace(self, sim=comparison.sim.dataset, options=options)
+        return cast(LabelPair, self.memo[options])
 
     @property
     def datasets(self) -> tuple[Dataset, Dataset]:
@@ -109,41 +128,69 @@ class LabelPair:
         return [np.tile(size, (len(data.frames), 1)) for data, size in zip(self.datasets, reach, strict=True)]
 
     @cached_property
+    def _roles(self) -> list[pl.DataFrame]:
+        shape = CORNERS if self.in_pixels else (*CORNERS, *SOLID)
+        columns = "index", "class", "class_id", "role", "track", *shape, *SHARES, "distance"
+        return [label_roles(data, self.classes, self.options).select(columns) for data in self.datasets]
+
+    @cached_property
+    def _coarse_shares(self) -> list[pl.Expr]:
+        return [_alike(trait, self.datasets) for trait in SHARES]
+
+    def _with_traits(self, side: int, labels: pl.DataFrame) -> pl.DataFrame:
+        """`labels` are all those of some frames."""
+        sizes, frame = self.sizes[side], labels["index"].to_numpy()
+        width, height = (pl.Series(column[frame]) for column in sizes.T)
+        labels = labels.with_columns(**TRAITS, **({} if self.in_pixels else _SOLID_TRAITS), counts=COUNTS)
+        solid = labels.select((pl.col("class_id") != -1) & (pl.col("role") != kernels.REGION)).to_series()
+        starts, left, right = frame_starts(labels, len(sizes)), pl.col("left"), pl.col("right")
+        room = pl.min_horizontal(left / width, 1 - right / width, 1 - pl.col("bottom") / height)
+        return labels.with_row_index("row").with_columns(
+            *self._coarse_shares,
+            size=pl.col("height") / height,
+            across=(left + right) / 2 / width,
+            shape=((right - left) / pl.col("height")).cast(pl.Float32),
+            cover=kernels.covered(corners(labels), starts, solid.to_numpy(writable=True)),
+            border=((room < _BORDER) & self.in_pixels).cast(pl.Float32),
+            crowding=np.bincount(frame, labels["counts"].to_numpy()).astype(np.uint32)[frame],
+            down=pl.col("bottom") / height,
+        )
+
+    @cached_property
     def labels(self) -> list[pl.DataFrame]:
         """Row for row as in the match table, with the traits and the place in the frame from 0 to 1."""
-        tables, shares = [], [_alike(trait, self.datasets) for trait in SHARES]
-        for dataset, sizes in zip(self.datasets, self.sizes, strict=True):
-            labels = label_roles(dataset, self.classes, self.options)
-            width, height = (pl.Series(column) for column in sizes[labels["index"].to_numpy()].T)
-            shape = CORNERS if self.in_pixels else (*CORNERS, *SOLID)
-            labels = labels.select("index", "class", "class_id", "role", "track", *shape, **TRAITS)
-            labels = labels if self.in_pixels else labels.with_columns(**_SOLID_TRAITS)
-            solid = labels.select((pl.col("class_id") != -1) & (pl.col("role") != kernels.REGION)).to_series()
-            starts, left, right = frame_starts(labels, len(sizes)), pl.col("left"), pl.col("right")
-            room = pl.min_horizontal(left / width, 1 - right / width, 1 - pl.col("bottom") / height)
-            tables.append(
-                labels.with_row_index("row").with_columns(
-                    *shares,
-                    counts=COUNTS,
-                    size=pl.col("height") / height,
-                    across=(left + right) / 2 / width,
-                    shape=((right - left) / pl.col("height")).cast(pl.Float32),
-                    cover=kernels.covered(corners(labels), starts, solid.to_numpy(writable=True)),
-                    border=((room < _BORDER) & self.in_pixels).cast(pl.Float32),
-                    crowding=COUNTS.sum().over("index"),
-                    down=pl.col("bottom") / height,
-                )
-            )
-        return tables
+        return [self._with_traits(*side) for side in enumerate(self._roles)]
 
-    @property
+    def labels_at(self, side: int, rows: pl.Series) -> pl.DataFrame:
+        """These rows of `labels`, without finding the traits of other frames. A null gives a row of nulls."""
+        if "labels" in vars(self):
+            return self.labels[side].select(pl.all().gather(rows))
+        roles, chosen = self._roles[side], np.zeros(len(self.datasets[side].frames), bool)
+        frame = roles["index"].to_numpy()
+        chosen[frame[rows.drop_nulls().to_numpy()]] = True
+        kept = pl.Series(np.flatnonzero(chosen[frame]))
+        places = pl.when(rows.is_not_null()).then(kept.search_sorted(rows.cast(kept.dtype)))
+        return self._with_traits(side, roles[kept]).select(pl.all().gather(pl.select(places).to_series()))
+
+    @cached_property
+    def values(self) -> list[dict[str, np.ndarray]]:
+        """Each side's `ruled_traits` that it records at all, with NaN where a label does not."""
+        return [
+            {trait: labels[trait].to_numpy() for trait in self.ruled_traits if labels[trait].count()}
+            for labels in self.labels
+        ]
+
+    @cached_property
     def scenes(self) -> list[SceneFrames]:
         return [scene for scene in self.layout.scenes if len(scene.real) and len(scene.sim)]
 
-    @cached_property
-    def scenes_of_all_frames(self) -> list[SceneFrames]:
-        """With the unlabelled frames too."""
-        return lay_out(self.real, self.sim, self.pairing, labelled=False).scenes
+    def with_unlabelled(self) -> "LabelPair":
+        """With the unlabelled frames in its scenes too."""
+        return replace(self, layout=lay_out(self.real, self.sim, self.pairing, labelled=False))
+
+    @property
+    def is_all_labelled(self) -> bool:
+        return all(data.frames["labelled"].all() for data in self.datasets)
 
     @property
     def leaves(self) -> list[SceneFrames]:
@@ -151,33 +198,48 @@ class LabelPair:
         return self.scenes[1:] or self.scenes
 
     @cached_property
+    def frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each side's frames of the `leaves`. Paired ones stand at equal places."""
+        return np.concatenate([one.real for one in self.leaves]), np.concatenate(
+            [one.sim for one in self.leaves]
+        )
+
+    @cached_property
     def leaf_of_frame(self) -> list[np.ndarray]:
         """Each frame's position in `leaves`, or -1."""
-        found = [np.full(len(dataset.frames), -1) for dataset in self.datasets]
+        found = [np.full(len(dataset.frames), -1, np.int32) for dataset in self.datasets]
         for at, scene in enumerate(self.leaves):
             found[0][scene.real], found[1][scene.sim] = at, at
         return found
 
-    def split(self, side: int, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        """A table's rows by scene, `all` included."""
-        leaf = pl.Series("leaf", self.leaf_of_frame[side][table["index"].to_numpy()])
-        table = table.with_columns(leaf).filter(pl.col("leaf") >= 0)
-        parts = table.partition_by("leaf", as_dict=True) if len(self.leaves) > 1 else {(0,): table}
-        return {"all": table} | {
-            scene.name: parts.get((at,), table.clear()) for at, scene in enumerate(self.leaves)
+    def compared(self, side: int, table: pl.DataFrame) -> np.ndarray:
+        """Which of a table's rows are of frames in the scenes."""
+        return self.leaf_of_frame[side][table["index"].to_numpy()] >= 0
+
+    def by_scene(self, side: int, table: pl.DataFrame, chosen: pl.Expr) -> dict[str, np.ndarray]:
+        """The positions of a table's chosen rows in each scene, `all` included."""
+        rows = np.flatnonzero(table.select(chosen).to_series().to_numpy() & self.compared(side, table))
+        leaf = self.leaf_of_frame[side][table["index"].to_numpy()[rows]]
+        ordered, groups = rows[np.argsort(leaf, kind="stable")], Groups.of(leaf, len(self.leaves))
+        return {ALL: rows} | {
+            one.name: ordered[own] for one, own in zip(self.leaves, groups.slices, strict=True)
         }
 
     @cached_property
-    def objects(self) -> list[dict[str, pl.DataFrame]]:
-        """The labels that count, by side and scene."""
-        return [self.split(side, labels.filter("counts")) for side, labels in enumerate(self.labels)]
+    def objects(self) -> list[dict[str, np.ndarray]]:
+        """The rows of the labels that count, by side and scene."""
+        return [self.by_scene(side, labels, COUNTS) for side, labels in enumerate(self._roles)]
+
+    @cached_property
+    def _are_objects(self) -> list[pl.Series]:
+        return [
+            own.select(COUNTS).to_series() & pl.Series(self.compared(side, own))
+            for side, own in enumerate(self._roles)
+        ]
 
     def of_objects(self, column: str) -> list[pl.Series]:
-        """One column of each side's `objects`, without the copies that those take."""
-        return [
-            labels[column].filter(labels["counts"] & pl.Series(leaf[labels["index"].to_numpy()] >= 0))
-            for labels, leaf in zip(self.labels, self.leaf_of_frame, strict=True)
-        ]
+        """One of the files' columns, for each side's objects."""
+        return [own[column].filter(rows) for own, rows in zip(self._roles, self._are_objects, strict=True)]
 
     @cached_property
     def class_column(self) -> str:
@@ -194,15 +256,30 @@ class LabelPair:
             # A flag that is never set says nothing about the objects.
             return known(values) and values.max() != 0
 
-        return [trait if all(map(recorded, self.of_objects(trait))) else _DERIVED[trait] for trait in SHARES]
+        found = []
+        for trait, share in zip(SHARES, self._coarse_shares, strict=True):
+            sides = (own.to_frame().select(share).to_series() for own in self.of_objects(trait))
+            found.append(trait if all(map(recorded, sides)) else _DERIVED[trait])
+        return found
 
     def class_name(self, value: str | int) -> str:
         return value if isinstance(value, str) else list(self.classes)[value]
 
 
-def known(values: pl.Series) -> bool:
+def known(values: pl.Series | np.ndarray) -> bool:
     """Whether a trait is recorded for nearly all of these objects."""
-    return len(values) > 0 and values.null_count() <= len(values) / 4
+    missing = values.null_count() if isinstance(values, pl.Series) else np.count_nonzero(np.isnan(values))
+    return bool(len(values) > 0 and missing <= len(values) / 4)
+
+
+def coded(values: pl.Series) -> tuple[list[str | None], np.ndarray]:
+    """The distinct values as text, and each row's position among them."""
+    distinct = values.unique()
+    positions = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
+    codes = (
+        values.to_physical().replace_strict(distinct.to_physical(), positions) if len(values) else positions
+    )
+    return distinct.cast(pl.String).to_list(), codes.to_numpy()
 
 
 def both_ways() -> Iterator[tuple[int, int]]:

@@ -1,34 +1,35 @@
 """Simulated objects and frames weighted to the real mix, for the like-for-like gap and for `content`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 from msgspec import structs
 
 from simgap.core.comparison import Comparison, Scene
+from simgap.core.dataset import CORNERS
 from simgap.core.like_for_like import MAX_UNCOVERED, LikeForLike
 from simgap.core.metric import Metric
+from simgap.stats.features import Trait
 from simgap.stats.gap import Gap, Measure
-from simgap.stats.standardisation import Trait
 from simgap.stats.variance import effective_count
 from simgap.tasks.detection.explain import words
-from simgap.tasks.detection.explain.content import Condition, shift
+from simgap.tasks.detection.explain.content import COLUMN, FRAME_CROWDING, Condition
 from simgap.tasks.detection.explain.label_pair import LabelPair
-from simgap.tasks.detection.explain.traits import COLUMN, Traits, find_traits
-from simgap.tasks.detection.explain.weighting import MIN_ROWS, Fit, Rows, fit
+from simgap.tasks.detection.explain.shifts import shifts
+from simgap.tasks.detection.explain.traits import find_traits
+from simgap.tasks.detection.explain.weighting import MIN_ROWS, Adjusted, Fit, Problem, Rows, adjusted, fits
 from simgap.tasks.detection.kernels import HIT
 from simgap.tasks.detection.label_rules import ON_OBJECT
 from simgap.tasks.detection.matching import COUNTS, Matches, nearest
-from simgap.tasks.detection.metrics import Selection, renumbered
+from simgap.tasks.detection.metrics import Selection
 
-# A trait is named if it moves the simulated score by this share of what the foremost does.
-_WORTH_NAMING, _MAX_NAMED = 0.25, 2
-# A mix that is off by a smaller share gives nothing to aim for.
-_MIN_SHIFT = 0.03
-_HIDDEN = ("occlusion", "cover")
+# The optional traits are dropped if the weights then leave less than this share of the simulated rows.
+# Frames carry only the false positives on the background, for which uneven weights are worth less.
+_MIN_EFFICIENCY, _MIN_EFFICIENCY_OF_FRAMES = 0.25, 0.6
 
 
 @dataclass(frozen=True)
@@ -44,30 +45,42 @@ class Mix:
     weights: tuple[np.ndarray, np.ndarray] | None = None
     uncovered: float = 0
     lacking: list[Condition] = field(default_factory=list)
-    # For the traits that do most to the gap: what the simulation is short of.
-    shifts: list[Condition] = field(default_factory=list)
     matched: list[str] = field(default_factory=list)
     unmatched: dict[str, str] = field(default_factory=dict)
+    find_shifts: Callable[[], list[Condition]] = list
 
     @cached_property
-    def like_for_like(self) -> LikeForLike:
-        scene, reason = self.scene, None
+    def shifts(self) -> list[Condition]:
+        """For the traits that do most to the gap: what the simulation is short of."""
+        return self.find_shifts()
+
+    @property
+    def untested(self) -> str | None:
         if self.uncovered > MAX_UNCOVERED:
             reason = f"The simulation has nothing like {self.uncovered:.0%} of the real data"
             worst = max(self.lacking, key=lambda one: one.real_share, default=None)
-            reason += f", above all objects with {words.condition(worst)}." if worst else "."
-        elif self.obstacle:
-            reason = f"The mixes cannot be matched, as {self.obstacle}."
-        gap = scene.gap
-        if not self.obstacle:
-            gap = scene.between(*self.measures, span=scene.span, bounds=scene.metric.bounds)
-        return LikeForLike(gap, self.measures, self.uncovered, reason, self._caveat(gap))
+            return reason + (f", above all {words.objects(worst, 'objects')}." if worst else ".")
+        return self.obstacle and f"The mixes cannot be matched, as {self.obstacle}."
 
-    def _caveat(self, gap: Gap) -> str | None:
+    @cached_property
+    def gap(self) -> Gap:
+        scene = self.scene
+        return (
+            scene.gap
+            if self.obstacle
+            else scene.between(*self.measures, span=scene.span, bounds=scene.metric.bounds)
+        )
+
+    @cached_property
+    def like_for_like(self) -> LikeForLike:
+        return LikeForLike(self.gap, self.measures, self.uncovered, self.untested, self._caveat())
+
+    def _caveat(self) -> str | None:
         """No test can tell every consequence of the model from a cause, but the user can."""
         plain = self.scene.gap.estimate
-        names = " and ".join(one.trait for one in self.shifts if one.trait.startswith(COLUMN))
-        if not (names and abs(gap.estimate) <= self.scene.margin < abs(plain)):
+        if not abs(self.gap.estimate) <= self.scene.margin < abs(plain):
+            return None
+        if not (names := " and ".join(one.trait for one in self.shifts if one.trait.startswith(COLUMN))):
             return None
         return (
             f"Matching your {names} helps to close the plain gap of {plain:+.3f}. "
@@ -75,23 +88,71 @@ class Mix:
         )
 
 
-def _owners(matches: Matches) -> np.ndarray:
-    """Each prediction's label or -1. A second or a badly placed box on an object belongs to that object."""
-    boxes, counted = matches.predictions, matches.labels.with_row_index("at").filter(COUNTS)
-    hit = matches.outcomes[0] == HIT
-    owner, others = np.where(hit, boxes["label"].fill_null(-1).to_numpy(), -1), np.flatnonzero(~hit)
-    found, overlap = nearest(counted, boxes[others], len(matches.dataset.frames))
-    owner[others[overlap >= ON_OBJECT]] = counted["at"].to_numpy()[found[overlap >= ON_OBJECT]]
-    return owner
+class _Side:
+    """What weighting needs of one side's matches."""
+
+    def __init__(self, matches: Matches) -> None:
+        self.matches = matches
+        self.found = matches.labels["prediction"].is_not_null().to_numpy()
+        # Each label's position among the objects of the scene at hand. The last is for no label.
+        self._position = np.full(len(matches.labels) + 1, -1, np.int32)
+
+    @cached_property
+    def _owner(self) -> np.ndarray:
+        """Each prediction's label or -1. A second or a badly placed box on an object belongs to it."""
+        boxes, labels = self.matches.predictions.select("index", "label", *CORNERS), self.matches.labels
+        counted = labels.lazy().with_row_index("at").filter(COUNTS).select("at", "index", *CORNERS).collect()
+        hit, scored = self.matches.outcomes[0] == HIT, self.matches.predictions["class_id"].to_numpy() >= 0
+        owner, others = (
+            np.where(hit, boxes["label"].fill_null(-1).to_numpy(), -1),
+            np.flatnonzero(scored & ~hit),
+        )
+        found, overlap = nearest(counted, boxes[others], len(self.matches.dataset.frames))
+        owner[others[overlap >= ON_OBJECT]] = counted["at"].to_numpy()[found[overlap >= ON_OBJECT]]
+        return owner
+
+    def measure(
+        self, metric: Metric, part: Selection, objects: np.ndarray, frames: np.ndarray
+    ) -> tuple[Measure, np.ndarray]:
+        """With these weights. Also the influence of each object, and then of each frame's background."""
+        count = len(objects)
+        self._position[part.object_row] = np.arange(count)
+        owner = self._position[self._owner[part.row]]
+        self._position[part.object_row] = -1
+        unit = np.where(owner < 0, count + part.frame, owner).astype(np.int32)
+        factors = _ratio(
+            np.concatenate([objects, frames]), np.concatenate([part.object_weight, part.frame_weight])
+        )
+        if _averages_frames(metric):
+            # A frame weighs what its objects do on average, and so do the false positives on its background.
+            mean = _ratio(np.bincount(part.object_frame, objects, len(part)), part.objects)
+            factors[count:] = np.where(part.objects > 0, mean, factors[count:])
+            weighted = replace(
+                part,
+                weight=part.weight * factors[unit],
+                object_weight=objects,
+                frame_weight=part.frame_weight * factors[count:],
+            )
+            return _mean_of_frames(metric, weighted, self.found[part.object_row])
+        # A metric gives the influence of each frame, so each object poses as a frame of its own.
+        measure = replace(
+            part,
+            frame=unit,
+            weight=part.weight * factors[unit],
+            object_frame=np.arange(count, dtype=np.int32),
+            object_weight=objects,
+            frame_weight=np.concatenate([np.zeros(count), frames]),
+        ).measure(metric)
+        influence, exposure = (
+            np.bincount(part.object_frame, one[:count], len(part)) + one[count:]
+            for one in (measure.influence, measure.exposure)
+        )
+        return replace(measure, influence=influence, exposure=exposure), measure.influence
 
 
-def _independent(scene: Scene, side: int, part: Selection, rows: np.ndarray) -> float:
-    """How many independent objects these are. The boxes of one track count once."""
-    if part.identities is not None:
-        ids = renumbered(part.identities[part.object_row[rows]])
-        return effective_count(np.bincount(ids, part.object_weight[rows]))
-    effective = (scene.gap.real_effective_frames, scene.gap.sim_effective_frames)[side]
-    return len(rows) * min(effective / np.count_nonzero(part.objects), 1)
+def _independent(part: Selection) -> float:
+    """How many independent objects there are. The boxes of one track count once."""
+    return effective_count(part.object_sizes(part.object_weight)[0])
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -119,187 +180,186 @@ def _absent_classes(scene: Scene[Selection], names: list[str]) -> list[Condition
     return [Condition("class", names[at], None, None, shares[at], 0) for at in absent]
 
 
-def _shifts(one: Fit, worth: Counter[str], found: np.ndarray, gap: float) -> list[Condition]:
-    """Of the traits whose real mix does most to close the gap. `found` is for the fit's real objects."""
-    worth = worth.copy()
-    for hole, inside in one.lacking:
-        # The simulation cannot say what the objects that it lacks would cost, but the real ones can.
-        worth.update({hole.trait: np.mean((found - found.mean()) * inside)})
-    closes = {trait.name: -np.sign(gap) * worth[trait.name] for trait in one.offered}
-    first = sorted(one.offered, key=lambda trait: -closes[trait.name])[:_MAX_NAMED]
-    least = _WORTH_NAMING * closes[first[0].name] if first else 0
-    named = [shift(trait) for trait in first if closes[trait.name] >= least > 0]
-    # Related traits share their worth by chance where the simulation has few such objects. So the trait
-    # that explains most on its own, among the real objects, is always named.
-    alone = [(-np.sign(gap) * _cost_alone(trait, found), trait) for trait in one.offered]
-    cost, trait = max(alone, key=lambda pair: pair[0], default=(0, None))
-    if trait and named and cost >= closes[first[0].name] / 2:
-        related = _HIDDEN if trait.name in _HIDDEN else (trait.name,)
-        if not any(other.trait in related for other in named):
-            named = [shift(trait), *named][:_MAX_NAMED]
-    return [one for one in named if one.real_share - one.sim_share >= _MIN_SHIFT]
+@dataclass
+class _Weighted:
+    """One scene on its way to the real mix."""
 
+    scene: Scene[Selection]
+    parts: tuple[Selection, Selection]
+    # The positions of each fit's real and simulated objects.
+    groups: list[list[np.ndarray]] = field(init=False)
+    fits: list[Fit] = field(init=False)
+    by_frame: Fit = field(init=False)
 
-def _cost_alone(trait: Trait, found: np.ndarray) -> float:
-    """What the simulation's shortage in a numeric trait is worth, by how the real objects fare with it."""
-    if trait.levels is not None:
-        return 0
-    short, values = shift(trait), trait.values[0]
-    inside = values <= short.high if short.low is None else values > short.low
-    if inside.all() or not inside.any():
-        return 0
-    return float((short.real_share - short.sim_share) * (found[inside].mean() - found[~inside].mean()))
+    def _rows(self, side: int, rows: np.ndarray, weights: np.ndarray, frames: np.ndarray | slice) -> Rows:
+        scenes = self.scene.frames.sampling_of(side).scenes
+        return Rows(rows, weights, np.zeros(len(rows), int) if scenes is None else scenes[frames])
+
+    def of_objects(self) -> Iterator[Problem]:
+        """A mean over classes needs each class in its own real mix."""
+        if self.scene.metric.over_classes:
+            classes = np.flatnonzero(self.parts[0].objects_by_class)
+            self.groups = [
+                [np.flatnonzero(part.object_class_id == at) for part in self.parts] for at in classes
+            ]
+            counts = np.minimum(*(part.independent_objects[classes] for part in self.parts)).tolist()
+        else:
+            self.groups = [[np.arange(len(part.object_row)) for part in self.parts]]
+            counts = [min(map(_independent, self.parts))]
+        for positions, count in zip(self.groups, counts, strict=True):
+            real, sim = (
+                self._rows(side, part.object_row[own], part.object_weight[own], part.object_frame[own])
+                for side, (part, own) in enumerate(zip(self.parts, positions, strict=True))
+            )
+            yield Problem(real, sim, count)
+
+    def of_frames(self, starts: Sequence[int]) -> Problem:
+        """False positives on the background come by the frame. Each side's are numbered from its start."""
+        real, sim = (
+            self._rows(side, starts[side] + np.arange(len(part)), part.frame_weight, slice(None))
+            for side, part in enumerate(self.parts)
+        )
+        return Problem(real, sim, min(max(_independent(self.parts[1]), MIN_ROWS), *map(len, self.parts)))
+
+    @cached_property
+    def objects(self) -> list[np.ndarray]:
+        """Each side's weights."""
+        found = [np.zeros(len(part.object_row)) for part in self.parts]
+        for (real, sim), fit in zip(self.groups, self.fits, strict=True):
+            found[0][real], found[1][sim] = fit.weights
+        return found
+
+    @cached_property
+    def largest(self) -> Fit:
+        return max(self.fits, key=lambda one: (not one.obstacle, len(one.problem.real.rows)))
+
+    def plain(self, classes: list[str]) -> Mix:
+        """With what is uncovered, but not yet weighted."""
+        scene, real = self.scene, self.scene.real
+        lacking = _absent_classes(scene, classes) if scene.metric.over_classes else []
+        for fit in self.fits:
+            share = len(fit.problem.real.rows) / len(real.object_row)
+            lacking += [structs.replace(one, real_share=one.real_share * share) for _, one, _ in fit.lacking]
+        named = {one.trait for one in lacking}
+        lacking += [one for _, one, _ in self.by_frame.lacking if one.trait not in named]
+        frames = self.by_frame.weights[0].sum() / self.parts[0].frame_weight.sum()
+        covered = float(min(self.objects[0].sum() / real.objects.sum(), frames))
+        return Mix(
+            scene, scene.measures, self.largest.obstacle, None, max(round(1 - covered, 9), 0.0), lacking
+        )
+
+    def measure(self, at: int, side: _Side) -> tuple[Measure, np.ndarray]:
+        """As `_Side.measure`, but with no influences for a real side of which nothing is set aside."""
+        metric, part, frames = self.scene.metric, self.parts[at], self.by_frame.weights[at]
+        if self.largest.obstacle or (at == 0 and not any(fit.lacking for fit in (*self.fits, self.by_frame))):
+            return self.scene.measures[at], np.zeros(len(part.object_row) + len(part))
+        return side.measure(metric, part, self.objects[at], frames)
+
+    def allowing_for(
+        self, real: Measure, sim: Measure, background: np.ndarray, objects: list[Adjusted], frames: Adjusted
+    ) -> tuple[Measure, Measure]:
+        """The simulated score now moves with the real sample's mix, and not with its own."""
+        if _averages_frames(self.scene.metric):
+            frames = Adjusted(np.zeros(len(real.influence)), background, 0, Counter())
+        moved, residual, remainder = frames.real, frames.sim, frames.remainder
+        for (first, second), one in zip(self.groups, objects, strict=True):
+            moved = moved + np.bincount(self.parts[0].object_frame[first], one.real, len(moved))
+            residual = residual + np.bincount(self.parts[1].object_frame[second], one.sim, len(residual))
+            remainder += one.remainder
+        # The interval also reaches around the value that exactly equal mixes would give.
+        return (
+            replace(real, influence=real.influence - moved),
+            replace(sim, influence=residual, rounding=sim.rounding + remainder),
+        )
+
+    def shifts(self, adjustments: list[Adjusted], found: np.ndarray) -> list[Condition]:
+        worth, fit, (real, sim) = Counter[str](), self.largest, self.scene.measures
+        for one in adjustments:
+            worth.update(one.worth)
+        return shifts(fit.traits, fit.lacking, worth, found[fit.problem.real.rows], sim.value - real.value)
 
 
 class RealMix:
     """Weights any scene of one comparison, also a filtered one or one of a single class."""
 
     def __init__(self, comparison: Comparison[Matches], sides: LabelPair) -> None:
-        self.comparison, self.sides = comparison, sides
+        self.sides, self._traits = sides, find_traits(comparison, sides)
+        self._matches = _Side(comparison.real), _Side(comparison.sim)
+        # A mix holds its scene, so no other scene can come to have that id.
         self._mixes: dict[int, Mix] = {}
 
     @classmethod
     def of(cls, comparison: Comparison[Matches], sides: LabelPair | None = None) -> "RealMix":
-        """`sides` saves finding the labels' traits again, if they were read under the same options."""
+        """`sides` are of the same frames, and save finding what depends on the labels alone again."""
         if cls not in comparison.memo:
-            same = sides and sides.options == comparison.real.options
-            comparison.memo[cls] = cls(comparison, sides if sides and same else LabelPair.of(comparison))
+            comparison.memo[cls] = cls(
+                comparison, sides.under(comparison) if sides else LabelPair.of(comparison)
+            )
         found: RealMix = comparison.memo[cls]
         return found
 
-    @cached_property
-    def _traits(self) -> Traits:
-        return find_traits(self.comparison, self.sides)
-
-    @cached_property
-    def _owners(self) -> list[np.ndarray]:
-        return [_owners(matches) for matches in (self.comparison.real, self.comparison.sim)]
-
-    def _found(self, side: int, rows: np.ndarray) -> np.ndarray:
-        labels = (self.comparison.real, self.comparison.sim)[side].labels
-        return labels["prediction"].gather(rows).is_not_null().to_numpy()
-
     def mix(self, scene: Scene[Selection]) -> Mix:
-        # A mix holds its scene, so no other scene can come to have that id.
-        if id(scene) not in self._mixes:
-            self._mixes[id(scene)] = self._weighted(scene)
-        return self._mixes[id(scene)]
+        return self.mixes([scene])[0]
 
-    def _object_fits(self, scene: Scene, parts: Sequence[Selection]) -> Iterator[Fit]:
-        """A mean over classes needs each class in its own real mix."""
-        groups = [part.object_class_id * scene.metric.over_classes for part in parts]
-        for group in np.flatnonzero(np.bincount(groups[0])):
-            sides = [(part, np.flatnonzero(own == group)) for part, own in zip(parts, groups, strict=True)]
-            real, sim = (Rows(own, part.object_frame[own], part.object_weight[own]) for part, own in sides)
-            labels = [part.object_row[own] for part, own in sides]
-            independent = min(_independent(scene, side, *own) for side, own in enumerate(sides))
-            yield fit(
-                scene.frames, real, sim, [one.take(labels) for one in self._traits.of_labels], independent
-            )
+    def mixes(self, scenes: Sequence[Scene[Selection]]) -> list[Mix]:
+        """Many scenes at once take little longer than one with all of their frames."""
+        fitted = []
+        for scene in (one for one in scenes if id(one) not in self._mixes):
+            parts = scene.alike(scene.metric)
+            if parts[0].objects.any() and parts[1].objects.any():
+                fitted.append(_Weighted(scene, parts))
+            else:
+                lacking = _absent_classes(scene, list(self.sides.classes))
+                obstacle = "a side has no objects"
+                self._mixes[id(scene)] = Mix(
+                    scene, scene.measures, obstacle, None, float(bool(lacking)), lacking
+                )
+        if fitted:
+            self._fit(fitted)
+            self._mixes |= {id(mix.scene): mix for mix in self._weighted(fitted)}
+        return [self._mixes[id(scene)] for scene in scenes]
 
-    def _frame_fit(self, scene: Scene, parts: Sequence[Selection]) -> Fit:
-        """False positives on the background come by the frame."""
-        counts = [np.bincount(part.object_frame, minlength=len(part)) for part in parts]
-        traits = [Trait("crowding of frames", (counts[0] * 1.0, counts[1] * 1.0), optional=True)]
-        traits += [trait.take([scene.frames.real, scene.frames.sim]) for trait in self._traits.of_frames]
-        objects = _independent(scene, 1, parts[1], np.arange(len(parts[1].object_row)))
-        real, sim = (
-            Rows(np.arange(len(part)), np.arange(len(part)), part.frame_weight, are_frames=True)
-            for part in parts
-        )
-        return fit(scene.frames, real, sim, traits, min(max(objects, MIN_ROWS), *map(len, parts)))
+    def _fit(self, scenes: list[_Weighted]) -> None:
+        def joined(values: Callable[[_Weighted, int], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            real, sim = (np.concatenate([values(one, side) for one in scenes]) for side in (0, 1))
+            return real, sim
 
-    def _measure(
-        self, scene: Scene, side: int, part: Selection, objects: np.ndarray, frames: np.ndarray
-    ) -> tuple[Measure, np.ndarray]:
-        """With these weights. Also the influence of each object, and then of each frame's background."""
-        count, owner = len(objects), self._owners[side][part.row]
-        position = np.full(len(self.sides.labels[side]) + 1, -1, np.int32)
-        position[part.object_row] = np.arange(count)
-        unit = np.where(position[owner] < 0, count + part.frame, position[owner]).astype(np.int32)
-        factors = np.r_[_ratio(objects, part.object_weight), _ratio(frames, part.frame_weight)]
-        if _averages_frames(scene.metric):
-            # A frame weighs what its objects do on average, and so do the false positives on its background.
-            mean = _ratio(np.bincount(part.object_frame, objects, len(part)), part.objects)
-            factors[count:] = np.where(part.objects > 0, mean, factors[count:])
-            weighted = replace(
-                part,
-                weight=part.weight * factors[unit],
-                object_weight=objects,
-                frame_weight=part.frame_weight * factors[count:],
-            )
-            return _mean_of_frames(scene.metric, weighted, self._found(side, part.object_row))
-        # A metric gives the influence of each frame, so each object poses as a frame of its own.
-        measure = replace(
-            part,
-            frame=unit,
-            weight=part.weight * factors[unit],
-            object_frame=np.arange(count, dtype=np.int32),
-            object_weight=objects,
-            frame_weight=np.r_[np.zeros(count), frames],
-        ).measure(scene.metric)
-        frame = np.r_[part.object_frame, np.arange(len(part))]
-        influence, exposure = (np.bincount(frame, one) for one in (measure.influence, measure.exposure))
-        return replace(measure, influence=influence, exposure=exposure), measure.influence
-
-    def _weighted(self, scene: Scene[Selection]) -> Mix:
-        parts, names = scene.alike(scene.metric), list(self.sides.classes)
-        if not (parts[0].objects.any() and parts[1].objects.any()):
-            lacking = _absent_classes(scene, names)
-            return Mix(scene, scene.measures, "a side has no objects", None, float(bool(lacking)), lacking)
-        fits, by_frame = list(self._object_fits(scene, parts)), self._frame_fit(scene, parts)
-        objects = [np.zeros(len(part.object_row)) for part in parts]
-        frames = by_frame.standardised.real.weight, by_frame.standardised.weights
-        lacking = _absent_classes(scene, names) if scene.metric.over_classes else []
-        for one in fits:
-            objects[0][one.real.positions] = one.standardised.real.weight
-            objects[1][one.sim.positions] = one.standardised.weights
-            share = len(one.real.positions) / len(scene.real.object_row)
-            lacking += [structs.replace(hole, real_share=hole.real_share * share) for hole, _ in one.lacking]
-        lacking += [
-            hole for hole, _ in by_frame.lacking if all(hole.trait != other.trait for other in lacking)
+        frames = joined(lambda one, side: (one.scene.frames.real, one.scene.frames.sim)[side])
+        counts = joined(lambda one, side: np.diff(one.parts[side].object_starts) * 1.0)
+        traits = [
+            Trait(FRAME_CROWDING, counts, optional=True),
+            *(one.take(frames) for one in self._traits.of_frames),
         ]
-        covered = min(
-            objects[0].sum() / scene.real.objects.sum(), frames[0].sum() / parts[0].frame_weight.sum()
-        )
-        largest = max(fits, key=lambda one: (not one.obstacle, len(one.real.positions)))
-        obstacle = largest.obstacle
-        plain = Mix(scene, scene.measures, obstacle, None, max(round(1 - covered, 9), 0.0), lacking)
-        if obstacle:
-            return plain
+        starts = np.cumsum([(0, 0), *(tuple(map(len, one.parts)) for one in scenes[:-1])], 0)
+        known, problems = self.sides.memo, list(map(_Weighted.of_frames, scenes, starts))
+        of_frames = fits(traits, problems, _MIN_EFFICIENCY_OF_FRAMES, known)
+        problems = [problem for one in scenes for problem in one.of_objects()]
+        of_objects = fits(self._traits.of_labels, problems, _MIN_EFFICIENCY, known)
+        for one in scenes:
+            one.fits, one.by_frame = list(islice(of_objects, len(one.groups))), next(of_frames)
 
-        real = self._measure(scene, 0, parts[0], objects[0], frames[0])[0]
-        sim, influence = self._measure(scene, 1, parts[1], objects[1], frames[1])
-        background = None if _averages_frames(scene.metric) else by_frame
-        real, sim, worth = _allowing_for(fits, background, real, sim, influence)
-        found = self._found(0, parts[0].object_row[largest.real.positions])
-        matched = [trait.name for trait in largest.traits]
-        apart = [one.name for one in self._traits.of_labels if one.name not in matched and not one.min_rows]
-        return replace(
-            plain,
-            measures=(real, sim),
-            weights=(objects[1], frames[1]),
-            shifts=_shifts(largest, worth, found, scene.gap.estimate),
-            matched=matched,
-            unmatched=self._traits.unmatched | dict.fromkeys(apart, "the sides overlap too little in it"),
+    def _weighted(self, scenes: list[_Weighted]) -> Iterator[Mix]:
+        sims, influences = zip(*(one.measure(1, self._matches[1]) for one in scenes), strict=True)
+        backgrounds = [own[len(one.objects[1]) :] for one, own in zip(scenes, influences, strict=True)]
+        of_frames = adjusted([one.by_frame for one in scenes], backgrounds)
+        of_objects = adjusted(
+            [fit for one in scenes for fit in one.fits],
+            [own[sim] for one, own in zip(scenes, influences, strict=True) for _, sim in one.groups],
         )
-
-
-def _allowing_for(
-    fits: list[Fit], by_frame: Fit | None, real: Measure, sim: Measure, influence: np.ndarray
-) -> tuple[Measure, Measure, Counter[str]]:
-    """The simulated score now moves with the real sample's mix, and not with its own."""
-    count = len(influence) - len(sim.influence)
-    own, worth = [(one, influence[one.sim.positions]) for one in fits], Counter[str]()
-    own += [(by_frame, influence[count:])] if by_frame else []
-    sim = replace(sim, influence=np.zeros(len(sim.influence)) if by_frame else influence[count:])
-    for one, given in own:
-        found = one.standardised.adjustment(given)
-        real = replace(
-            real, influence=real.influence - np.bincount(one.real.frames, found.real, len(real.influence))
-        )
-        residual = np.bincount(one.sim.frames, found.sim, len(sim.influence))
-        # The interval also reaches around the value that exactly equal mixes would give.
-        sim = replace(sim, influence=sim.influence + residual, rounding=sim.rounding + found.remainder)
-        worth.update(found.worth)
-    return real, sim, worth
+        for one, sim, background, frames in zip(scenes, sims, backgrounds, of_frames, strict=True):
+            plain, objects = one.plain(list(self.sides.classes)), list(islice(of_objects, len(one.fits)))
+            if plain.obstacle:
+                yield plain
+                continue
+            real, matched = one.measure(0, self._matches[0])[0], one.largest.matched
+            apart = [
+                own.name for own in self._traits.of_labels if own.name not in matched and not own.min_rows
+            ]
+            yield replace(
+                plain,
+                measures=one.allowing_for(real, sim, background, objects, frames),
+                weights=(one.objects[1], one.by_frame.weights[1]),
+                matched=matched,
+                unmatched=self._traits.unmatched | dict.fromkeys(apart, "the sides overlap too little in it"),
+                find_shifts=partial(one.shifts, [*objects, frames], self._matches[0].found),
+            )

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from simgap.core.dataset import CORNERS
+from simgap.stats.groups import Groups
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.kernels import COUNTED, REGION
 from simgap.tasks.detection.matching import best_first, corners, match_boxes
@@ -75,9 +76,9 @@ def _link(real: pl.DataFrame, sim: pl.DataFrame, frames: int, level: float) -> n
 def pair_objects(sides: LabelPair) -> PairedObjects | None:
     if sides.pairing.pairs is None or not sides.scenes:
         return None
-    pairs, frames = sides.scenes[0], len(sides.real.frames)
+    pairs, frames = sides.frames, len(sides.real.frames)
     other = [np.full(len(dataset.frames), -1) for dataset in sides.datasets]
-    other[0][pairs.real], other[1][pairs.sim] = pairs.sim, pairs.real
+    other[0][pairs[0]], other[1][pairs[1]] = pairs[1], pairs[0]
     real, sim = (
         labels.filter(
             pl.col("class_id") >= 0,
@@ -89,7 +90,7 @@ def pair_objects(sides: LabelPair) -> PairedObjects | None:
     own = real["index"].to_numpy(), sim["index"].to_numpy()
     paired_frames = other[0][own[0]], other[1][own[1]]
     # From simulated pixels to real ones, where the images differ in size by more than a crop.
-    zoom = np.tile(sides.sizes[0][pairs.real].mean(0) / sides.sizes[1][pairs.sim].mean(0), 2)
+    zoom = np.tile(sides.sizes[0][pairs[0]].mean(0) / sides.sizes[1][pairs[1]].mean(0), 2)
     zoom = zoom if np.abs(zoom - 1).max() > 0.03 else np.ones(4)
     boxes = corners(real), corners(sim) * zoom
     leaves = sides.leaf_of_frame[0][own[0]], sides.leaf_of_frame[1][own[1]]
@@ -105,8 +106,9 @@ def pair_objects(sides: LabelPair) -> PairedObjects | None:
         in_real = placed(sim, (boxes[1] - shifts[leaves[1]]) / scales[leaves[1]], paired_frames[1])
         first, second = _link(real, in_real, frames, level)
         cameras["all"] = _camera(boxes[0][first], boxes[1][second])[0]
+        order, groups = np.argsort(leaves[0][first], kind="stable"), Groups.of(leaves[0][first], len(scales))
         for at, scene in enumerate(sides.leaves):
-            inside = leaves[0][first] == at
+            inside = order[groups.slices[at]]
             cameras[scene.name], shift = _camera(boxes[0][first[inside]], boxes[1][second[inside]])
             scales[at], shifts[at] = np.nan_to_num(cameras[scene.name].scale, nan=1), np.tile(shift, 2)
     rows = [np.full(len(labels), -1) for labels in sides.labels]

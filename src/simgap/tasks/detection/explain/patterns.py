@@ -3,27 +3,27 @@
 As in Fokkinga et al., distance is read from a box's bottom edge, as a share of the image's height.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import msgspec
 import numpy as np
-import polars as pl
-from scipy import stats
 
+from simgap.core.advice import EXACT
 from simgap.core.comparison import Comparison, Number, Row
 from simgap.core.scenes import SceneFrames
 from simgap.stats import regression, variance
-from simgap.stats.gap import Gap, Measure, Sampling, difference
+from simgap.stats.classical import kolmogorov_smirnov
+from simgap.stats.gap import Measure, Sampling, difference
+from simgap.stats.groups import quantiles
 from simgap.tasks.detection import kernels
-from simgap.tasks.detection.explain.causes import EXACT
 from simgap.tasks.detection.explain.label_pair import LabelPair
-from simgap.tasks.detection.explain.sample import one_in
 from simgap.tasks.detection.matching import Matches, corners, frame_starts
 from simgap.tasks.detection.metrics import ranges
 
-MIN_DETECTIONS, MAX_DETECTIONS = 50, 1_000_000
+MIN_DETECTIONS = 50
 _MIN_IN_BIN = 20
 _COLUMNS, _ROWS = 8, 5
 OCCLUSION_EDGES = (-1, 0.05, 0.25, 0.5, 0.75, 1.01)
@@ -88,23 +88,34 @@ class _Seen:
     covered: np.ndarray
     score: np.ndarray
 
-    def by_frame(self, values: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(self.frame, values, len(self.sampling.sequences)).astype(float)
+    @cached_property
+    def ordered(self) -> np.ndarray:
+        return np.sort(self.down)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.by_frame(None)
+
+    def by_frame(self, values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(self.frame, values, len(self.sampling.sequences)).astype(float, copy=False)
 
 
-def _detections(matches: Matches, sizes: np.ndarray) -> pl.DataFrame:
+def _detections(matches: Matches, sizes: np.ndarray) -> Callable[[np.ndarray, Sampling], _Seen]:
+    """Gives those of any frames."""
     boxes = matches.scored_boxes()
     width, height = sizes[boxes["index"].to_numpy()].T
-    edges, score = corners(boxes), boxes["score"].to_numpy()
-    covered = kernels.covered(edges, frame_starts(boxes, len(sizes)), score >= _SOLID_FROM)
-    across = (edges[:, 0] + edges[:, 2]) / 2 / width
-    return boxes.select("index", down=edges[:, 3] / height, across=across, covered=covered, score="score")
+    edges, score, starts = corners(boxes), boxes["score"].to_numpy(), frame_starts(boxes, len(sizes))
+    covered = kernels.covered(edges, starts, score >= _SOLID_FROM)
+    columns = edges[:, 3] / height, (edges[:, 0] + edges[:, 2]) / 2 / width, covered, score
 
+    def seen(frames: np.ndarray, sampling: Sampling) -> _Seen:
+        frame, rows = (
+            np.arange(len(frames)).repeat(starts[frames + 1] - starts[frames]),
+            ranges(starts, frames),
+        )
+        return _Seen(sampling, frame, *(column[rows] for column in columns))
 
-def _seen(detections: pl.DataFrame, starts: np.ndarray, frames: np.ndarray, sampling: Sampling) -> _Seen:
-    own = detections[ranges(starts, frames)]
-    frame = np.repeat(np.arange(len(frames)), starts[frames + 1] - starts[frames])
-    return _Seen(sampling, frame, *(own[name].to_numpy() for name in ("down", "across", "covered", "score")))
+    return seen
 
 
 def _fit(fit: regression.Quadratic) -> Fit:
@@ -114,50 +125,57 @@ def _fit(fit: regression.Quadratic) -> Fit:
 def _widest(
     scene: SceneFrames, places: np.ndarray, measures: list[list[Measure]], span: float | None
 ) -> Contrast:
-    level = 1 - 0.05 / len(places)
-    gaps: list[Gap] = [
-        difference(real, sim, scene.sampling, margin=1, level=level, span=span, scenes_vary=scene.scenes_vary)
-        for real, sim in zip(*measures, strict=True)
-    ]
-    clear = [gap.low > 1e-9 or gap.high < -1e-9 for gap in gaps]
-    at = max(range(len(gaps)), key=lambda at: (clear[at], abs(gaps[at].estimate)))
-    return Contrast(
-        float(places[at]), gaps[at].estimate, max(gaps[at].low, -1), min(gaps[at].high, 1), clear[at]
-    )
+    """The largest difference that is beyond chance, or else the largest of all."""
+    pairs, level, found = list(zip(*measures, strict=True)), 1 - 0.05 / len(places), None
+    sizes = [abs(sim.value - real.value) for real, sim in pairs]
+    for at in sorted(range(len(pairs)), key=lambda at: -sizes[at]):
+        real, sim = pairs[at]
+        paired = isinstance(scene.sampling, Sampling)
+        influence = (
+            sim.influence - real.influence if paired else np.concatenate([real.influence, sim.influence])
+        )
+        # What chance would give even on independent frames needs no interval.
+        if found and sizes[at] < 2 * np.sqrt(influence @ influence):
+            continue
+        gap = difference(
+            real, sim, scene.sampling, margin=1, level=level, span=span, scenes_vary=scene.scenes_vary
+        )
+        clear = gap.low > 1e-9 or gap.high < -1e-9
+        if clear or not found:
+            found = Contrast(float(places[at]), gap.estimate, max(gap.low, -1), min(gap.high, 1), clear)
+        if clear:
+            break
+    assert found
+    return found
 
 
 def _fitted_at(seen: _Seen, fit: regression.Quadratic, places: np.ndarray) -> list[Measure]:
-    pull = (
-        np.column_stack([seen.by_frame(fit.residuals * seen.down**power) for power in range(3)]) @ fit.inverse
-    )
-    exposure = seen.by_frame()
-    return [
-        Measure(float(point @ fit.coefficients), pull @ point, exposure)
-        for point in regression.powers(places)
-    ]
+    moments = np.array([seen.by_frame(fit.residuals * seen.down**power) for power in range(3)])
+    points = regression.powers(places)
+    values, influences = (points @ fit.coefficients).tolist(), points @ fit.inverse @ moments
+    return [Measure(value, own, seen.counts) for value, own in zip(values, influences, strict=True)]
 
 
 def _pattern(key: tuple[str, str, str], scene: SceneFrames, real: _Seen, sim: _Seen) -> Pattern:
-    sides = real, sim
-    edges = np.unique(np.quantile(real.down, np.linspace(0, 1, min(len(sim.down) // 25, 20) + 1)[1:-1]))
-    bins = [np.searchsorted(edges, seen.down) for seen in sides]
-    wanted, held = (np.bincount(own, minlength=len(edges) + 1) / len(own) for own in bins)
+    sides, count = (real, sim), min(len(sim.down) // 25, 20)
+    edges = quantiles(real.ordered, np.arange(1, count) / count)
+    bins = [edges.searchsorted(seen.down) for seen in sides]
+    wanted, held = (np.bincount(own, minlength=count) / len(own) for own in bins)
     weights = (wanted / np.maximum(held, 1e-12))[bins[1]] + 1e-9
     fits = [regression.quadratic(seen.down, seen.score) for seen in sides]
     weighted = regression.quadratic(sim.down, sim.score, weights)
     # Two quadratics are equal if they are at three places. These lie where both sides have detections.
-    ends = np.array([np.quantile(seen.down, [0.1, 0.9]) for seen in sides])
-    places = np.linspace(ends[:, 0].max(), ends[:, 1].min(), 3)
-    confidence = _widest(
-        scene, places, [_fitted_at(real, fits[0], places), _fitted_at(sim, fits[1], places)], EXACT
-    )
-    if places[0] > places[-1]:
-        confidence = Contrast(float(places[1]), None, None, None, False)
-    marks = np.quantile(real.down, [0.1, 0.3, 0.5, 0.7, 0.9])
+    low, high = zip(*(quantiles(seen.ordered, (0.1, 0.9)) for seen in sides), strict=True)
+    places = np.array([max(low), (max(low) + min(high)) / 2, min(high)])
+    confidence = Contrast(float(places[1]), None, None, None, False)
+    if places[0] <= places[-1]:
+        fitted = [_fitted_at(seen, fit, places) for seen, fit in zip(sides, fits, strict=True)]
+        confidence = _widest(scene, places, fitted, EXACT)
+    marks = quantiles(real.ordered, (0.1, 0.3, 0.5, 0.7, 0.9))
     shares = [
-        [Measure.ratio(seen.by_frame(seen.down <= mark), seen.by_frame()) for mark in marks] for seen in sides
+        [Measure.ratio(seen.by_frame(seen.down <= mark), seen.counts) for mark in marks] for seen in sides
     ]
-    test, ks = regression.ancova(*fits), stats.ks_2samp(real.down, sim.down, method="asymp")
+    test, (ks, ks_p) = regression.ancova(*fits), kolmogorov_smirnov(real.ordered, sim.ordered)
     return Pattern(
         *key,
         real=_fit(fits[0]),
@@ -169,8 +187,8 @@ def _pattern(key: tuple[str, str, str], scene: SceneFrames, real: _Seen, sim: _S
         ancova_p=test.p,
         ancova_differences=test.differences.tolist(),
         ancova_term_p=test.term_p.tolist(),
-        ks=float(ks.statistic),
-        ks_p=float(ks.pvalue),
+        ks=ks,
+        ks_p=ks_p,
     )
 
 
@@ -197,7 +215,7 @@ def _curve(
 
 
 def _curves(key: tuple[str, str, str], domain: str, seen: _Seen) -> Curves:
-    percentiles = np.quantile(seen.down, np.linspace(0, 1, 101))
+    percentiles = quantiles(seen.ordered, np.linspace(0, 1, 101))
     count = int(np.clip(len(seen.down) // 100, 2, 12))
     edges = np.r_[-np.inf, percentiles[np.linspace(0, 100, count + 1).astype(int)[1:]]]
     row, column = (
@@ -232,29 +250,13 @@ def _in_one_mix(scene: SceneFrames) -> SceneFrames:
     return replace(scene, sim=scene.sim[kept], sampling=(real, sim.take(kept)))
 
 
-def _sampled(scene: SceneFrames, steps: list[int]) -> SceneFrames:
-    paired = isinstance(scene.sampling, Sampling)
-    real, sim = (
-        one_in(max(steps) if paired else step, len(rows))
-        for step, rows in zip(steps, (scene.real, scene.sim), strict=True)
-    )
-    sampling = scene.sampling_of(0).take(real), scene.sampling_of(1).take(sim)
-    return replace(
-        scene, real=scene.real[real], sim=scene.sim[sim], sampling=sampling[0] if paired else sampling
-    )
-
-
 def patterns(comparison: Comparison, sides: LabelPair) -> tuple[list[Pattern], list[Curves]]:
     """Scenes with too few detections on a side get no row."""
-    tables = [_detections(*side) for side in zip((comparison.real, comparison.sim), sides.sizes, strict=True)]
-    starts = [frame_starts(table, len(sizes)) for table, sizes in zip(tables, sides.sizes, strict=True)]
-    found, curves, steps = [], [], [len(table) // MAX_DETECTIONS + 1 for table in tables]
-    for scene in (_sampled(_in_one_mix(whole), steps) for whole in sides.scenes_of_all_frames):
+    seen = [_detections(*side) for side in zip((comparison.real, comparison.sim), sides.sizes, strict=True)]
+    found, curves = [], []
+    for scene in map(_in_one_mix, sides.scenes):
         key = comparison.simulator, comparison.model, scene.name
-        real, sim = (
-            _seen(tables[at], starts[at], rows, scene.sampling_of(at))
-            for at, rows in enumerate((scene.real, scene.sim))
-        )
+        real, sim = (seen[at](rows, scene.sampling_of(at)) for at, rows in enumerate((scene.real, scene.sim)))
         if min(len(real.down), len(sim.down)) >= MIN_DETECTIONS:
             found.append(_pattern(key, scene, real, sim))
             if scene.name == "all":

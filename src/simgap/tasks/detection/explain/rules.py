@@ -1,6 +1,7 @@
 """The labelling rule that one side evidently follows and the other does not."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -9,7 +10,7 @@ import polars as pl
 
 from simgap.tasks.detection.explain.label_pair import LabelPair, both_ways, known
 from simgap.tasks.detection.explain.paired_objects import PairedObjects
-from simgap.tasks.detection.label_rules import IN_PIXELS, TRAITS, past
+from simgap.tasks.detection.label_rules import IN_PIXELS
 
 
 class Limit(msgspec.Struct, frozen=True):
@@ -25,9 +26,8 @@ class Limit(msgspec.Struct, frozen=True):
     def side(self) -> int:
         return int(self.strict == "sim")
 
-    @property
-    def past(self) -> pl.Expr:
-        return past(self.trait, self.value)
+    def is_past(self, values: np.ndarray) -> np.ndarray:
+        return values < self.value if self.trait in IN_PIXELS else values > self.value
 
 
 def _cliff(strict: np.ndarray, loose: np.ndarray) -> float | None:
@@ -38,22 +38,18 @@ def _cliff(strict: np.ndarray, loose: np.ndarray) -> float | None:
         return None
     for stragglers in sorted({int(share * len(strict)) for share in (0, 0.004, 0.01, 0.02)}):
         edge, upper = strict[stragglers], strict[stragglers + window]
-        below, reach = np.searchsorted(loose, edge), np.searchsorted(loose, upper, "right")
-        held = np.searchsorted(strict, upper, "right") - np.searchsorted(strict, edge)
+        below, reach = int(loose.searchsorted(edge)), int(loose.searchsorted(upper, "right"))
         if reach == below:
             continue
+        start = int(strict.searchsorted(edge))
+        held = int(strict.searchsorted(upper, "right")) - start
         # How many `strict` would have just below the edge, if it went on as `loose` does.
         ratio, near = held / (reach - below), min(2 * (reach - below), below)
-        expected = ratio * near
-        seen = np.searchsorted(strict, edge) - np.searchsorted(strict, loose[below - near])
-        first_half = np.searchsorted(strict, loose[(below + reach) // 2], "right") - np.searchsorted(
-            strict, edge
-        )
-        if (
-            expected >= 12
-            and max(seen / expected, stragglers / (ratio * below)) <= 0.15
-            and first_half >= 0.3 * held
-        ):
+        if (expected := ratio * near) < 12:
+            continue
+        seen = start - strict.searchsorted(loose[below - near])
+        first_half = strict.searchsorted(loose[(below + reach) // 2], "right") - start
+        if max(seen / expected, stragglers / (ratio * below)) <= 0.15 and first_half >= 0.3 * held:
             return float(edge)
     return None
 
@@ -69,56 +65,75 @@ def _unpaired_below(values: np.ndarray, unpaired: np.ndarray) -> float | None:
     return float(values[cut]) if unpaired[:cut].mean() - unpaired[cut:].mean() >= 0.4 else None
 
 
-def _distinct(objects: pl.DataFrame, trait: str) -> np.ndarray:
-    """A parked car, labelled alike frame after frame, is one piece of evidence."""
-    values = objects.select("track", trait).drop_nulls(trait)
-    return (values if values["track"].has_nulls() else values.unique())[trait].to_numpy()
+class _Evidence:
+    """One side's values of one trait, turned so that the small ones are the hard ones."""
+
+    def __init__(self, labels: pl.DataFrame, trait: str) -> None:
+        self._labels, self._trait, self.sign = labels, trait, 1 if trait in IN_PIXELS else -1
+        self.values = self.sign * labels[trait].to_numpy()
+        self._recorded, self._untracked = ~np.isnan(self.values), labels["track"].is_null().to_numpy()
+
+    def recorded(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self._recorded[rows]]
+
+    @cached_property
+    def _first(self) -> np.ndarray:
+        return self._labels.select(pl.col("row").first().over("track", self._trait)).to_series().to_numpy()
+
+    def distinct(self, rows: np.ndarray) -> np.ndarray:
+        """A parked car, labelled alike frame after frame, is one piece of evidence."""
+        rows = self.recorded(rows)
+        if self._untracked[rows].any():
+            return self.values[rows]
+        first = np.sort(self._first[rows])
+        return self.values[first[np.concatenate([[True], first[1:] > first[:-1]])]]
 
 
-def _limits(objects: list[pl.DataFrame], paired: PairedObjects | None, traits: list[str]) -> Iterator[Limit]:
+def _limits(
+    objects: list[np.ndarray], evidence: list[dict[str, _Evidence]], paired: PairedObjects | None
+) -> Iterator[Limit]:
     for strict, loose in both_ways():
         rest = objects[loose]
-        for trait in traits:
-            sign = 1 if trait in IN_PIXELS else -1
-            if not known(rest[trait]):
+        for trait, own in evidence[loose].items():
+            other, edge = evidence[strict].get(trait), None
+            if not known(own.values[rest]):
                 continue
             if paired:
-                given = rest.drop_nulls(trait)
-                edge = _unpaired_below(
-                    sign * given[trait].to_numpy(), paired.rows[loose][given["row"].to_numpy()] < 0
-                )
-            elif known(objects[strict][trait]):
-                edge = _cliff(sign * _distinct(objects[strict], trait), sign * _distinct(rest, trait))
-            else:
-                continue
+                given = own.recorded(rest)
+                edge = _unpaired_below(own.values[given], paired.rows[loose][given] < 0)
+            elif other and known(other.values[objects[strict]]):
+                edge = _cliff(other.distinct(objects[strict]), own.distinct(rest))
             if edge is not None:
-                limit = Limit("sim" if strict else "real", trait, sign * edge + 0.0, 0)
-                count = len(rest) - len(rest := rest.filter(~limit.past))
+                count = len(rest) - len(rest := rest[~(own.values[rest] < edge)])
                 if count >= len(objects[loose]) / 200:
-                    yield msgspec.structs.replace(limit, objects=count)
+                    yield Limit("sim" if strict else "real", trait, own.sign * edge + 0.0, count)
 
 
-def _thinned(objects: pl.DataFrame) -> pl.DataFrame:
-    return objects.select("row", "track", "left", "top", "right", "bottom", *TRAITS)
+def _inherited(limit: Limit, objects: list[np.ndarray], sides: LabelPair) -> Iterator[Limit]:
+    """The limit of all scenes together, if the labels of this one obey it."""
+    if all(limit.trait in own for own in sides.values):
+        strict, loose = (
+            sides.values[side][limit.trait][objects[side]] for side in (limit.side, 1 - limit.side)
+        )
+        if known(strict) and (count := int(limit.is_past(loose).sum())) > 20 * limit.is_past(strict).sum():
+            yield msgspec.structs.replace(limit, objects=count)
 
 
 def find_rules(sides: LabelPair, paired: PairedObjects | None) -> dict[str, list[Limit]]:
     """By scene. A scene with too few objects to show a rule takes that of `all`, if its labels obey it."""
+    evidence = [
+        {trait: _Evidence(labels, trait) for trait in values}
+        for labels, values in zip(sides.labels, sides.values, strict=True)
+    ]
     rules: dict[str, list[Limit]] = {}
     for scene in sides.scenes:
-        objects = [_thinned(side[scene.name]) for side in sides.objects]
-        own = list(_limits(objects, paired, sides.ruled_traits))
+        objects = [side[scene.name] for side in sides.objects]
+        own = list(_limits(objects, evidence, paired))
         for limit in rules.get("all", []):
-            counts = [len(side.filter(limit.past)) for side in objects]
-            fresh = not any(
-                (other.trait in IN_PIXELS, other.strict) == (limit.trait in IN_PIXELS, limit.strict)
-                for other in own
-            )
-            if (
-                fresh
-                and known(objects[limit.side][limit.trait])
-                and counts[1 - limit.side] > 20 * counts[limit.side]
+            if not any(
+                (one.trait in IN_PIXELS, one.strict) == (limit.trait in IN_PIXELS, limit.strict)
+                for one in own
             ):
-                own.append(msgspec.structs.replace(limit, objects=counts[1 - limit.side]))
+                own += _inherited(limit, objects, sides)
         rules[scene.name] = own
     return rules

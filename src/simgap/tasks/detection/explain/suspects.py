@@ -34,10 +34,12 @@ def suspects(
         for side, (matches, domain) in enumerate(
             ((comparison.real, REAL), (comparison.sim, comparison.simulator))
         ):
-            scored = matches.predictions.filter(DETECTED)
-            sure = scored.filter(outcome=HIT)["score"].quantile(0.25) or 0.5
-            boxes = sides.split(side, scored.filter(pl.col("score") >= sure, outcome=FALSE))["all"]
-            labels, frames = matches.labels.filter(pl.col("role") != REGION), len(matches.dataset.frames)
+            scored, frames = matches.predictions, len(matches.dataset.frames)
+            sure = scored["score"].filter(scored["outcome"] == HIT).quantile(0.25) or 0.5
+            boxes = scored.filter(
+                DETECTED, pl.col("score") >= sure, sides.compared(side, scored), outcome=FALSE
+            )
+            labels = matches.labels.filter(pl.col("role") != REGION)
             boxes = boxes.filter(nearest(labels, boxes, frames)[1] < 0.2)
             in_pair = (
                 int(np.sum(nearest(paired.moved[1 - side], boxes, frames)[1] >= 0.4)) if paired else None
@@ -64,15 +66,15 @@ def suspects(
 
 
 def unpaired_examples(sides: LabelPair, paired: PairedObjects, album: Album) -> Iterator[Example]:
-    pairs, domains = sides.scenes[0], (REAL, sides.sim.name)
-    frames, alone = (pairs.real, pairs.sim), [unpaired(sides, paired, side) for side in (0, 1)]
+    frames, domains = sides.frames, (REAL, sides.sim.name)
+    alone = [sides.labels[side][unpaired(sides, paired, side)] for side in (0, 1)]
     for side in (0, 1):
         for index in conspicuous(sides, paired, side)["index"].unique(maintain_order=True)[:1]:
             at, pictures = int(np.argmax(frames[side] == index)), []
             for shown in (0, 1):
                 own = int(frames[shown][at])
                 extra = marks(alone[shown].filter(index=own), "false positive", pl.col("class"))
-                drawn = marks(sides.objects[shown]["all"].filter(index=own), "label") + extra
+                drawn = marks(sides.labels[shown].filter("counts", index=own), "label") + extra
                 caption = f"{len(extra)} labelled only here"
                 pictures.append(album.picture(sides.datasets[shown], domains[shown], own, drawn, caption))
             yield Example(sides.sim.name, "", "all", "labelled on one side", pictures)

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from simgap.core.comparison import Comparison
-from simgap.stats.standardisation import Features, Trait
-from simgap.tasks.detection.explain.content import holes
-from simgap.tasks.detection.explain.label_pair import LabelPair, known
+from simgap.stats.features import Features, Trait
+from simgap.stats.groups import Groups
+from simgap.tasks.detection.explain.content import COLUMN, Coverage
+from simgap.tasks.detection.explain.label_pair import LabelPair, coded, known
 from simgap.tasks.detection.kernels import FALSE, HIT
 from simgap.tasks.detection.matching import DETECTED, Matches
 
@@ -20,8 +21,6 @@ _MAX_ROWS = 20_000
 # A column is the model's doing if its outcomes explain more of the variance than this. Weather can rule a
 # frame's outcomes, but little that was not measured on the model tells one object's hit from another's miss.
 _MAX_EXPLAINED_OF_FRAMES, _MAX_EXPLAINED_OF_OBJECTS = 0.9, 0.2
-# The user's columns get this before their name, which may also be that of a trait.
-COLUMN = "column "
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,12 @@ def _numbers(name: str, sides: Sequence[pl.Series], **settings: Any) -> Trait:
 
 
 def _category(name: str, sides: Sequence[pl.Series]) -> Trait:
-    texts = [side.cast(pl.String).fill_null("(none)") for side in sides]
-    written = {text for side in texts for text in side.unique()}
-    levels = sorted({text.lower() for text in written})
-    codes = {text: levels.index(text.lower()) for text in written}
-    real, sim = (side.replace_strict(codes, return_dtype=pl.Int32).to_numpy() for side in texts)
+    texts, codes = zip(*map(coded, sides), strict=True)
+    texts = [["(none)" if text is None else text.lower() for text in own] for own in texts]
+    levels = sorted({*texts[0], *texts[1]})
+    real, sim = (
+        np.searchsorted(levels, own).astype(np.int32)[at] for own, at in zip(texts, codes, strict=True)
+    )
     return Trait(name, (real, sim), levels)
 
 
@@ -59,7 +59,9 @@ def _standard(sides: LabelPair) -> list[Trait]:
 
     classes = [labels[sides.class_column] for labels in sides.labels]
     if sides.class_column == "class_id":
-        classes = [pl.Series(list(sides.classes)).gather(own.clip(0)) for own in classes]
+        classes = [
+            pl.Series(list(sides.classes), dtype=pl.Categorical).gather(own.clip(0)) for own in classes
+        ]
     found = [
         _category("class", classes),
         number("size" if sides.in_pixels else "distance", log=True, rows_per_bend=30),
@@ -124,8 +126,9 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
 
 
 def _stacked(traits: list[Trait], rows: list[np.ndarray], independent: float = 0) -> np.ndarray:
-    features = Features(traits, rows, independent)
-    return np.vstack([features.of(side, rows[side]) for side in (0, 1)])
+    groups = [Groups.single(len(values)) for values in traits[0].values]
+    features = Features(traits, groups, rows, np.array([independent]))
+    return np.vstack([features.of(side, rows[side]).T for side in (0, 1)])
 
 
 def _follows_model(
@@ -155,7 +158,7 @@ def _objections(
     """
     scene, sides, found = comparison.scenes[0], (comparison.real, comparison.sim), {}
     rows = [_thinned(part.object_row) for part in (scene.real, scene.sim)]
-    if not (columns and len(rows[0]) and len(rows[1])):
+    if not (len(rows[0]) and len(rows[1])):
         return {}
     by_frame, frames = list(map(_by_frame, sides)), [_thinned(scene.frames.real), _thinned(scene.frames.sim)]
     others = _stacked(standard, rows, min(map(len, rows)) / 10)
@@ -167,7 +170,10 @@ def _objections(
     for column in columns:
         whole = [one for one in of_frames if one.name == column.name]
         most = _MAX_EXPLAINED_OF_FRAMES if whole else _MAX_EXPLAINED_OF_OBJECTS
-        if sum(hole.real_share for hole, _ in holes(column.take(rows), 0, len(rows[0]))) > 0.99:
+        coverage = Coverage(
+            column.take(rows), [Groups.single(len(own)) for own in rows], np.array([len(rows[0])])
+        )
+        if sum(hole.condition.real_share for hole in coverage.holes(0, np.array([True]))) > 0.99:
             found[column.name] = "the sides share none of its values, so it only names the side"
         elif _follows_model(column, rows, outcomes, others, most) or any(
             _follows_model(one, frames, alarms, content, most) for one in whole
@@ -177,7 +183,9 @@ def _objections(
 
 
 def find_traits(comparison: Comparison, sides: LabelPair) -> Traits:
-    standard, unmatched, own = _standard(sides), {}, dict[str, list[Trait]]()
+    if Traits not in sides.memo:
+        sides.memo[Traits] = _standard(sides)
+    standard, unmatched, own = sides.memo[Traits], {}, dict[str, list[Trait]]()
     for table in ("boxes", "frames"):
         own[table] = []
         tables = [
@@ -194,7 +202,8 @@ def find_traits(comparison: Comparison, sides: LabelPair) -> Traits:
     columns = list(
         {one.name: one for one in [*own["boxes"], *(one.take(frames) for one in own["frames"])]}.values()
     )
-    unmatched |= _objections(comparison, standard, columns, own["frames"])
+    if columns:
+        unmatched |= _objections(comparison, standard, columns, own["frames"])
     of_labels, of_frames = (
         [one for one in some if one.name not in unmatched] for some in (columns, own["frames"])
     )

@@ -1,15 +1,19 @@
-"""Weights for some simulated objects or frames, within what both sides have."""
+"""Weights for simulated objects or frames, within what both sides have. Many scenes are fitted at once."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from simgap.core.like_for_like import MAX_UNCOVERED
-from simgap.core.scenes import SceneFrames
-from simgap.stats.balance import Strata
-from simgap.stats.standardisation import Features, Sample, Standardised, Trait
-from simgap.tasks.detection.explain.content import Hole, holes, joint_holes
+from simgap.stats.features import Features, Trait
+from simgap.stats.groups import Groups
+from simgap.stats.standardisation import Sample, Standardised
+from simgap.tasks.detection.explain.content import Coverage, Hole, joint_holes
 
 # Counted as independent rows: before any are set aside, and after they are weighted.
 MIN_ROWS, _MIN_WEIGHTED = 40, 10
@@ -17,94 +21,198 @@ MIN_ROWS, _MIN_WEIGHTED = 40, 10
 _MIN_FOR_PAIRS = 100
 # Scenes with fewer rows on a side are matched as one.
 _MIN_STRATUM = 20
-# The optional traits are dropped if the weights then leave less than this share of the simulated rows.
-# Frames carry only the false positives on the background, for which uneven weights are worth less.
-_MIN_EFFICIENCY, _MIN_EFFICIENCY_OF_FRAMES = 0.25, 0.6
 # What the simulation lacks of these optional traits counts as uncovered all the same.
 _NEEDED = ("distance", "crowding")
+_ROWS_AT_ONCE = 40_000
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Some of one side's objects or frames."""
+class Rows(NamedTuple):
+    """Some of one side's objects or frames. There is at least one."""
 
-    # Positions among the scene's objects or frames, and the position of each one's frame.
-    positions: np.ndarray
-    frames: np.ndarray
+    # Where the traits have their values.
+    rows: np.ndarray
     weights: np.ndarray
-    are_frames: bool = False
+    # Each of these keeps its real share.
+    scenes: np.ndarray
+
+
+class Problem(NamedTuple):
+    real: Rows
+    sim: Rows
+    # The independent rows of the side with fewer.
+    independent: float
+
+
+class Adjusted(NamedTuple):
+    """One problem's part of `stats.standardisation.Adjustment`."""
+
+    real: np.ndarray
+    sim: np.ndarray
+    remainder: float
+    worth: Counter[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Problems that were fitted together, each as a group of rows."""
+
+    traits: list[Trait]
+    standardised: Standardised
+    # By problem: which traits are matched, and what the simulation lacks.
+    matched: np.ndarray
+    lacking: list[list[Hole]]
 
 
 @dataclass(frozen=True)
 class Fit:
-    real: Rows
-    sim: Rows
-    # Real rows that the simulation lacks have no weight in it.
-    standardised: Standardised
-    # All of the rows' traits, and those that are matched.
-    offered: list[Trait]
-    traits: list[Trait]
-    lacking: list[Hole]
-    # Why no trait is matched.
-    obstacle: str | None = None
+    problem: Problem
+    batch: Batch
+    group: int
+
+    @property
+    def _rows(self) -> tuple[slice, slice]:
+        found = self.batch.standardised
+        return found.real.groups.slices[self.group], found.sim.groups.slices[self.group]
+
+    @property
+    def weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Real rows that the simulation lacks have none."""
+        found, (real, sim) = self.batch.standardised, self._rows
+        return found.real.weight[real], found.weights[sim]
+
+    @property
+    def traits(self) -> list[Trait]:
+        """All of them, matched or not."""
+        return [trait.take(self._rows) for trait in self.batch.traits]
+
+    @property
+    def matched(self) -> list[str]:
+        return [self.batch.traits[at].name for at in np.flatnonzero(self.batch.matched[self.group])]
+
+    @property
+    def lacking(self) -> list[Hole]:
+        return self.batch.lacking[self.group]
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no trait is matched."""
+        if self.problem.independent < MIN_ROWS:
+            return f"there are fewer than {MIN_ROWS} independent objects on a side"
+        return (
+            None
+            if self.batch.matched[self.group].any()
+            else "too few simulated objects resemble the real ones"
+        )
 
 
-def _samples(frames: SceneFrames, sides: Sequence[Rows], kept: Sequence[np.ndarray]) -> list[Sample]:
-    """Each scene within these frames keeps its real share."""
-    scenes = [frames.sampling_of(side).scenes for side in (0, 1)]
-    ids = [
-        np.zeros(len(rows.frames), int) if own is None else own[rows.frames]
-        for own, rows in zip(scenes, sides, strict=True)
-    ]
-    count = max(own.max() for own in ids) + 1
-    held = np.array([np.bincount(own, used, count) for own, used in zip(ids, kept, strict=True)])
+def _samples(sides: Sequence[Rows], groups: Sequence[Groups], kept: Sequence[np.ndarray]) -> list[Sample]:
+    count = max(side.scenes.max() for side in sides) + 1
+    held = np.array(
+        [own.counts(side.scenes, count, used) for side, own, used in zip(sides, groups, kept, strict=True)]
+    )
     large = held.min(0) >= _MIN_STRATUM
-    stratum = np.cumsum(large) * large
-    if held[:, ~large].sum(1).min() < _MIN_STRATUM:
-        stratum = np.maximum(stratum - 1, 0)
+    # The small scenes are stratum 0, or join the first large one if they are too few even together.
+    too_few = (held * ~large).sum(2).min(0) < _MIN_STRATUM
+    stratum = np.maximum(np.cumsum(large, 1) * large - too_few[:, None], 0)
+    nesting = Groups(stratum.max(1) + 1)
+    stratum += nesting.starts[:, None]
     return [
-        Sample(rows.weights * used, Strata(stratum[own], stratum.max() + 1))
-        for rows, used, own in zip(sides, kept, ids, strict=True)
+        Sample(side.weights * used, own, stratum[own.ids, side.scenes], nesting)
+        for side, own, used in zip(sides, groups, kept, strict=True)
     ]
 
 
-def _covered(traits: list[Trait], independent: float) -> tuple[list[Trait], list[np.ndarray], list[Hole]]:
-    """The traits to match, each side's rows that have their like, and what the simulation lacks."""
-    kept, usable, lacking = [np.ones(len(own), bool) for own in traits[0].values], [], []
-    for trait in (one for one in traits if independent >= one.min_rows):
-        found = list(holes(trait, 0, independent))
-        share = sum(hole.real_share for hole, _ in found)
-        if trait.optional and not (trait.name in _NEEDED and share < 0.99):
-            usable += [trait] if share <= MAX_UNCOVERED else []
-            continue
-        usable.append(trait)
-        lacking += found
-        for side, own in enumerate((found, holes(trait, 1, independent))):
-            for _, inside in own:
-                kept[side] &= ~inside
-    for hole in joint_holes([one for one in traits if not one.optional], kept[0], independent):
-        lacking.append(hole)
-        kept[0] &= ~hole[1]
+def _covered(
+    traits: list[Trait], groups: Sequence[Groups], independent: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray], list[list[Hole]]]:
+    """Each group's traits to match, each side's rows that have their like, and what the simulation lacks."""
+    kept, lacking = [np.ones(len(own), bool) for own in traits[0].values], [list[Hole]() for _ in independent]
+    usable = independent[:, None] >= [max(one.min_rows, MIN_ROWS) for one in traits]
+    coverages = [Coverage(trait, groups, independent) for trait in traits]
+
+    def set_aside(side: int, hole: Hole) -> None:
+        kept[side][groups[side].slices[hole.group]] &= ~hole.inside
+        if side == 0:
+            lacking[hole.group].append(hole)
+
+    for at in np.flatnonzero(usable.any(0)):
+        trait, found, share = traits[at], coverages[at].holes(0, usable[:, at]), np.zeros(len(independent))
+        for hole in found:
+            share[hole.group] += hole.condition.real_share
+        needed = usable[:, at] & ((share < 0.99) & (trait.name in _NEEDED) if trait.optional else True)
+        usable[:, at] &= needed | (share <= MAX_UNCOVERED)
+        if needed.any():
+            for side, holes in enumerate((found, coverages[at].holes(1, needed))):
+                for hole in (one for one in holes if needed[one.group]):
+                    set_aside(side, hole)
+    for hole in joint_holes(
+        [one for one in coverages if not one.trait.optional], kept[0], independent >= MIN_ROWS
+    ):
+        set_aside(0, hole)
     return usable, kept, lacking
 
 
-def fit(frames: SceneFrames, real: Rows, sim: Rows, traits: list[Trait], independent: float) -> Fit:
-    """`traits` are those of the rows, and `independent` counts those of the side with fewer."""
-    if independent < MIN_ROWS:
-        samples = _samples(frames, (real, sim), [np.ones(len(one.frames), bool) for one in (real, sim)])
-        obstacle = f"there are fewer than {MIN_ROWS} independent objects on a side"
-        return Fit(real, sim, Standardised.totals_only(*samples), traits, [], [], obstacle)
-    usable, kept, lacking = _covered(traits, independent)
-    first, second = _samples(frames, (real, sim), kept)
-    left, needed = independent * min(own.mean() for own in kept), [one for one in usable if not one.optional]
-    names = [one.name for one in needed] if left >= _MIN_FOR_PAIRS else []
-    pairs = [(name, "size") for name in names if name != "size" and "size" in names]
-    wanted = _MIN_EFFICIENCY_OF_FRAMES if real.are_frames else _MIN_EFFICIENCY
-    for chosen, least in ((usable, wanted), (needed, 0)):
-        if chosen and left >= MIN_ROWS / 2:
-            features = Features(chosen, [first.fitted, second.fitted], left, pairs)
-            found = Standardised.of(first, second, features, left)
-            if found.efficiency >= max(least, _MIN_WEIGHTED / left):
-                return Fit(real, sim, found, traits, chosen, lacking)
-    obstacle = "too few simulated objects resemble the real ones"
-    return Fit(real, sim, Standardised.totals_only(first, second), traits, [], lacking, obstacle)
+def _features(traits: list[Trait], samples: Sequence[Sample], independent: np.ndarray) -> Features:
+    names, paired = [one.name for one in traits], independent >= _MIN_FOR_PAIRS
+    others = [at for at, one in enumerate(traits) if not one.optional and one.name != "size"]
+    pairs = [(at, names.index("size")) for at in others if "size" in names and paired.any()]
+    # The columns need a row to take shape on, even if all are set aside.
+    rows = [one.fitted if len(one.fitted) else np.zeros(1, int) for one in samples]
+    return Features(traits, [one.groups for one in samples], rows, independent, pairs, paired)
+
+
+def _fit(
+    traits: list[Trait], sides: list[Rows], groups: list[Groups], independent: np.ndarray, least: float
+) -> Batch:
+    usable, kept, lacking = _covered(traits, groups, independent)
+    real, sim = samples = _samples(sides, groups, kept)
+    left = independent * np.min(
+        [own.totals(used) / own.sizes for own, used in zip(groups, kept, strict=True)], 0
+    )
+    weighed = (real.groups.totals(real.weight) > 0) & (sim.groups.totals(sim.weight) > 0)
+    usable &= (weighed & (left >= MIN_ROWS / 2))[:, None]
+    found = Standardised.totals_only(real, sim, _features(traits, samples, left))
+    matched, unfitted = np.zeros_like(usable), np.ones(len(left), bool)
+    for chosen, wanted in ((usable, least), (usable & [not one.optional for one in traits], 0)):
+        if (tried := chosen & unfitted[:, None]).any():
+            found = found.matching(tried[:, found.features.owners], left)
+            even = found.efficiency >= np.maximum(wanted, _MIN_WEIGHTED / np.maximum(left, 1))
+            matched |= tried & even[:, None]
+            unfitted &= ~matched.any(1)
+    return Batch(traits, found.without(unfitted), matched, lacking)
+
+
+def fits(
+    traits: list[Trait], problems: Sequence[Problem], least: float, known: dict[object, Any]
+) -> Iterator[Fit]:
+    """The optional traits are dropped where the weights would leave less than `least` of the simulated rows.
+
+    Weights depend on the labels alone, so `known` keeps each batch for other models on the same labels.
+    """
+    starts = Groups(np.array([len(one.real.rows) + len(one.sim.rows) for one in problems], int)).starts
+    for _, some in groupby(zip(starts // (2 * _ROWS_AT_ONCE), problems, strict=True), lambda one: one[0]):
+        own = [problem for _, problem in some]
+        real, sim, counts = zip(*own, strict=True)
+        sides = [Rows(*map(np.concatenate, zip(*side, strict=True))) for side in (real, sim)]
+        groups = [Groups(np.array([len(one.rows) for one in side])) for side in (real, sim)]
+        taken = [trait.take([side.rows for side in sides]) for trait in traits]
+        arrays = [*sides[0][1:], *sides[1][1:], *(one.sizes for one in groups)]
+        arrays += [values for trait in taken for values in trait.values]
+        key = counts, *(trait.name for trait in traits), *(xxhash.xxh3_128_digest(one.data) for one in arrays)
+        if key not in known:
+            known[key] = _fit(taken, sides, groups, np.array(counts), least)
+        yield from (Fit(problem, known[key], group) for group, problem in enumerate(own))
+
+
+def adjusted(fits: Sequence[Fit], influences: Sequence[np.ndarray]) -> Iterator[Adjusted]:
+    """For all that `fits` gave, and the influence of each one's weighted simulated rows."""
+    for at, first in enumerate(fits):
+        if first.group:
+            continue
+        batch, sides = first.batch, (first.batch.standardised.real, first.batch.standardised.sim)
+        found = batch.standardised.adjustment(np.concatenate(influences[at : at + len(batch.lacking)]))
+        names, owners = [trait.name for trait in batch.traits], batch.standardised.features.owners
+        worth = (found.worth @ (owners[:, None] == np.arange(len(names)))).tolist()
+        for group, (real, sim) in enumerate(zip(*(side.groups.slices for side in sides), strict=True)):
+            own = Counter(dict(zip(names, worth[group], strict=True)))
+            yield Adjusted(found.real[real], found.sim[sim], found.remainder[group], own)

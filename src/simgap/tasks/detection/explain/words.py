@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from simgap.tasks.detection.explain.box_styles import BoxStyle
-from simgap.tasks.detection.explain.content import Condition
+from simgap.tasks.detection.explain.content import COLUMN, Condition
 from simgap.tasks.detection.explain.rules import Limit
-from simgap.tasks.detection.explain.traits import COLUMN
 from simgap.tasks.detection.label_rules import IN_PIXELS
 
 _SHARES = {
@@ -73,6 +72,8 @@ def condition(found: Condition) -> str:
 
 def objects(found: Condition, plural: str) -> str:
     """Such as “partly hidden vehicles, with an occlusion of over 30%”."""
+    if found.trait == "crowding":
+        return f"{plural} in frames of {_extent(found)} objects"
     if found.trait not in _KINDS:
         return f"{plural} with {condition(found)}"
     hidden = found.trait in ("occlusion", "cover") and (found.low or 0) >= 0.1
@@ -93,9 +94,9 @@ def _past(limit: Limit) -> str:
 
 def rule(limits: Sequence[Limit]) -> str:
     return " ".join(
-        f"The {name} labels skip objects with {' or '.join(map(_past, own))}; the other side labels "
+        f"The {name} labels skip objects with {' or '.join(map(_past, own))}; the {other} side labels "
         f"{sum(limit.objects for limit in own):,} such objects."
-        for strict, name in (("real", "real"), ("sim", "simulated"))
+        for strict, name, other in (("real", "real", "simulated"), ("sim", "simulated", "real"))
         if (own := [limit for limit in limits if limit.strict == strict])
     )
 

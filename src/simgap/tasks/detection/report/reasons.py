@@ -6,9 +6,9 @@ from simgap.core.like_for_like import LikeForLikeRow
 from simgap.report.wording import interval, label, number, signed
 from simgap.tasks.detection.explain.audit import Audit
 from simgap.tasks.detection.explain.causes import CauseRow
+from simgap.tasks.detection.explain.content import COLUMN
 from simgap.tasks.detection.explain.label_free import Estimate
 from simgap.tasks.detection.explain.paired_objects import MIN_OFFSET
-from simgap.tasks.detection.explain.traits import COLUMN
 from simgap.tasks.detection.explain.words import REGIONS, condition, rule, style
 from simgap.tasks.detection.findings import DetectionFindings
 
