@@ -121,3 +121,15 @@ def test_a_distance_from_reality_has_no_baseline():
     real, sim = (pl.concat(table(a=y).with_columns(model=pl.lit(m)) for m in "pq") for y in (0, 1))
     with pytest.raises(InputError, match="Drop --baseline"):
         simgap.compare(real, sim, margin=0.3, baseline="p")
+
+
+def test_paths_in_degrees_do_not_pass_a_margin_in_metres():
+    real, sim = (table(a=y).with_columns(pl.col("x", "y") / 111_000 + 48) for y in (0, 5))
+    with pytest.raises(InputError, match="span only 9e-05"):
+        simgap.compare(real, sim, margin=0.3)
+
+
+@pytest.mark.parametrize("name", ["run", "scenario"])
+def test_another_spelling_does_not_cut_a_path(name):
+    spelt = pl.when(pl.col("point") < 3).then(pl.col(name).str.to_uppercase()).otherwise(name)
+    assert len(simgap.read(table(a=0, b=1).with_columns(spelt)).frames) == 2

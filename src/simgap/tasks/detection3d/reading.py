@@ -69,7 +69,9 @@ class Reading3d(Reading):
     format_overrides = MappingProxyType({"nuscenes": ("coco", "scalabel", "images")})
 
     def claims(self, columns: Collection[str]) -> bool:
-        return not set(columns).isdisjoint(slips.SIZES)
+        """Also a table that names the sizes otherwise, so that it is told the right names."""
+        placed = {"class", "x", "y", "z"} <= set(columns) and CORNERS[0] not in columns
+        return placed or not set(columns).isdisjoint(slips.SIZES)
 
     def parsed_boxes(self, boxes: pl.DataFrame) -> pl.DataFrame:
         rows, flat = refusals.labelled_boxes(_with_corners(boxes)), pl.col("distance").is_null()

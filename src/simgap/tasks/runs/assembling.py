@@ -48,7 +48,7 @@ def _one_spelling(names: pl.Series) -> pl.Series:
 def _named(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     for name in names:
         refuse(rows, pl.col(name).is_null(), f"the row names no {name}", "Fill it in, or remove the row.")
-    return rows.with_columns(_one_spelling(rows[name]) for name in names if name == "scene")
+    return rows.with_columns(_one_spelling(rows[name]) for name in names if name in ("scene", "scenario"))
 
 
 def _each_once(rows: pl.DataFrame, names: list[str], unit: str) -> tuple[pl.DataFrame, list[str]]:
@@ -122,7 +122,7 @@ def assembled(rows: pl.DataFrame, blank: Dataset) -> Dataset:
     own = [name for name in rows.columns if name not in (*names, *_PLACE)]
     rows, points = rows.with_columns(_typed(rows[name]) for name in own), paths.POINTS.to_frame()
     if unit == "run" and paths.are_paths(rows, names):
-        rows, points, remarks = paths.split(rows, names)
+        rows, points, remarks = paths.split(rows.with_columns(_one_spelling(rows["run"])), names)
         # Paths are always paired, by their run if by nothing else.
         rows = rows if group in rows.columns else rows.with_columns(scenario="run")
     else:

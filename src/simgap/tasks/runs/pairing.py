@@ -46,11 +46,14 @@ def _refuse_unmatched(real: Dataset, sim: Dataset, lacking: pl.Series, scenarios
     name += f" of {frames['model'][row]}" if len(real.models) > 1 else ""
     name += f" in the scene {frames['scene'][row]}" if real.scenes_stated else ""
     others = f" ({len(lacking):,} real ones have none)" if len(lacking) > 1 else ""
-    remedy = (
-        f"Simulate it or name it alike, or use --paired to compare only the {scenarios:,} on both sides."
-        if scenarios
-        else f"Name the {what}s alike, or use --unpaired if the two sides drove different ones."
-    )
+    if scenarios:
+        remedy = (
+            f"Simulate it or name it alike, or use --paired to compare only the {scenarios:,} on both sides."
+        )
+    elif has_paths(real):
+        remedy = "Name the scenarios alike. In a table without a column scenario, each run is its own."
+    else:
+        remedy = f"Name the {what}s alike, or use --unpaired if the two sides drove different ones."
     raise row_error(real, row, f"{name} has no run in {sim.name}{others}", remedy)
 
 

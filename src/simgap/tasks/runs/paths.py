@@ -16,6 +16,8 @@ from simgap.tasks.runs.columns import FRECHET, has_paths, key, telling_apart
 POINTS = pl.Schema(PREDICTION_KEYS | {"x": pl.Float64(), "y": pl.Float64()})
 # Of these, the first that a table has gives the order of a path's points.
 _ORDER = ("point", "step", "frame", *TIME_COLUMNS, "t")
+# Only such times sort as text does.
+_TIME = r"^(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d"
 # A path is compared with at most so many real ones.
 _MAX_PARTNERS = 10
 _NUMBER = "simgap path"
@@ -42,12 +44,10 @@ def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
         refuse(rows, pl.col(_NUMBER).cast(pl.Int64).diff() < 0, problem, "Add a column point or time.")
         return rows
     refuse(rows, pl.col(order).is_null(), f"the row has no {order}", "Fill it in, or remove the row.")
-    if rows[order].dtype == pl.String:  # Only these sort as text does.
-        odd = ~pl.col(order).str.contains(r"^(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d")
-        refuse(
-            rows, odd, f"{order} is {{{order}!r}}", "Write numbers, or times as in 2024-05-01T09:30:00.25."
-        )
     number, place = pl.col(_NUMBER), pl.col(order)
+    sortable = place.str.contains(_TIME) if rows[order].dtype == pl.String else place.cast(float).is_finite()
+    remedy = "Write numbers, or times as in 2024-05-01T09:30:00.25."
+    refuse(rows, ~sortable, f"{order} is {{{order}!r}}", remedy)
     onward = (number > number.shift()) | ((number == number.shift()) & (place > place.shift()))
     if not rows.select(onward.all()).item():
         rows = rows.unique([_NUMBER, order, "x", "y"], maintain_order=True, keep="first")
@@ -87,6 +87,11 @@ def paths_of(dataset: Dataset) -> list[np.ndarray]:
     return np.split(
         points.select("x", "y").to_numpy(), np.flatnonzero(np.diff(points["index"].to_numpy())) + 1
     )
+
+
+def extent(dataset: Dataset) -> float:
+    """The diagonal of the rectangle around all paths."""
+    return float(np.hypot(*np.ptp(dataset.predictions.select("x", "y").to_numpy(), axis=0)))
 
 
 def _places(dataset: Dataset) -> pl.DataFrame:

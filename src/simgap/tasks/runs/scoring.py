@@ -215,6 +215,13 @@ def _check_minimum(least: float, metric: Metric, datasets: Sequence[Dataset]) ->
             raise InputError(problem, f"Give it on that scale, as {100 * least:g}.")
 
 
+def _check_extent(margin: float | None, real: Dataset) -> None:
+    """Paths in degrees or kilometres would all lie within a margin in metres."""
+    if margin and margin >= (extent := paths.extent(real)):
+        problem = f"the margin is {margin:g}, and all paths together span only {extent:.2g}"
+        raise InputError(problem, "Give x, y and the margin in one unit, such as metres.", real.path)
+
+
 class RunsScoring(Scoring):
     metrics = ()
 
@@ -237,6 +244,8 @@ class RunsScoring(Scoring):
             )
             if least is not None:
                 _check_minimum(least, own, datasets)
+            if own.real_is_floor and has_paths(datasets[0]):
+                _check_extent(stated.margin or margin, datasets[0])
             if own is metric:
                 margins.append(metric.margin_on(datasets, stated.margin or margin))
         margin = margins[0] if margins and margin is None else metric.margin_on(datasets, margin)
