@@ -19,12 +19,12 @@ from scale import Case, write
 import simgap
 from simgap.core.cases import Canvas
 from simgap.tasks.detection.cases import DetectionCases
-from simgap.workflows.compare import run
+from simgap.workflows.gallery import choosing
 
 
 def compare(folder: Path) -> Path:
     choose, noise = (
-        run.comparison_galleries,
+        choosing.comparison_galleries,
         np.random.default_rng(0).integers(0, 256, (540, 1000, 3), np.uint8),
     )
     Image.fromarray(noise).save(folder / "noise.bmp")
@@ -41,7 +41,7 @@ def compare(folder: Path) -> Path:
         )
         return galleries
 
-    run.comparison_galleries, start = timed, time.process_time()
+    choosing.comparison_galleries, start = timed, time.process_time()
     files = {f"{side}_predictions": folder / f"{side}-found.csv" for side in ("real", "sim")}
     report = simgap.compare(folder / "real.csv", folder / "sim.csv", **files).save(folder / "out")
     print(f"whole run: {time.process_time() - start:.1f} CPU-s; report: {report.stat().st_size / 1e6:.1f} MB")

@@ -8,6 +8,7 @@ import pytest
 import toy_street
 from doubtful_street import compare, shows_a_car
 from PIL import Image
+from planted import World
 
 import simgap
 from simgap.errors import InputError
@@ -98,3 +99,13 @@ def test_an_estimate_has_a_gallery_and_shows_its_rows(tmp_path, pictures):
     loaded = simgap.load(tmp_path / "out")
     assert has_pixels(loaded.show(loaded.objects.filter(outcome="miss"))) == pictures
     assert loaded.show(loaded.frames.head(1)).captions[0].startswith("real; frame 0")
+
+
+def test_the_gallery_waits_for_its_first_use_unless_it_reads_images(result, tmp_path):
+    assert result._outcome.findings.galleries
+    bare = simgap.compare(
+        *(World(frames=40).dataset(name, at) for at, name in enumerate("ab")), explain=False
+    )
+    assert bare.gaps and repr(bare) and not bare._outcome.findings.galleries
+    bare.save(tmp_path)
+    assert len(bare.findings.galleries) == 1 and simgap.load(tmp_path).findings == bare.findings

@@ -44,42 +44,42 @@ class Result(WithObjects[Findings]):
 
     @property
     def gaps(self) -> Rows[GapRow]:
-        return Rows(self.findings.gaps)
+        return Rows(self._outcome.findings.gaps)
 
     @property
     def passed(self) -> bool:
         """Whether every check is `equivalent`."""
-        return self.findings.passed
+        return self._outcome.findings.passed
 
     @property
     def checks(self) -> Rows[Check]:
-        return Rows(self.findings.checks)
+        return Rows(self._outcome.findings.checks)
 
     @property
     def like_for_like(self) -> Rows[LikeForLikeRow]:
         """Each scene's gap on simulated objects and frames like the real ones."""
-        return Rows(self.findings.like_for_like)
+        return Rows(self._outcome.findings.like_for_like)
 
     @property
     def advice(self) -> Rows[Advice]:
         """What was tried, the largest effect first."""
-        return Rows(self.findings.advice)
+        return Rows(self._outcome.findings.advice)
 
     @cached_property
     def weights(self) -> pl.DataFrame:
         """What each simulated object and frame weighs in the real mix."""
-        if "weights" not in self.findings.tables:
+        if "weights" not in self._outcome.findings.tables:
             raise InputError("this result has no like-for-like gap", "Compare boxes, without --no-explain.")
         return self._outcome.table("weights")
 
     @property
     def changes(self) -> Rows[ChangeRow]:
         """With a `baseline`, each other model's change from it, for each check."""
-        return Rows(self.findings.changes)
+        return Rows(self._outcome.findings.changes)
 
     @property
     def replay(self) -> str:
-        return study_file(self.findings)
+        return study_file(self._outcome.findings)
 
     @cached_property
     def frames(self) -> pl.DataFrame:

@@ -1,19 +1,21 @@
-"""What all results share: saving, replaying and showing themselves."""
+"""What all results share: saving, replaying and showing themselves.
+
+Each imports its libraries when it is called, since a program may want only the figures.
+"""
 
 import html
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Generic
+from typing import TYPE_CHECKING, Generic
 
 import polars as pl
-from rich.console import Group
 
 from simgap.core.record import Found, Outcome
 from simgap.errors import InputError
-from simgap.report import page
-from simgap.report.terminal import as_text
-from simgap.workflows import folder as files
 from simgap.workflows.gallery.sheet import Sheet, sheet
+
+if TYPE_CHECKING:
+    from rich.console import Group
 
 MAX_SHOWN = 600
 
@@ -23,8 +25,12 @@ class Saved(ABC, Generic[Found]):
 
     def __init__(self, outcome: Outcome[Found]) -> None:
         self._outcome = outcome
-        # All that `result.json` holds.
-        self.findings: Found = outcome.findings
+
+    @property
+    def findings(self) -> Found:
+        """All that `result.json` holds."""
+        self._outcome.complete()
+        return self._outcome.findings
 
     @property
     @abstractmethod
@@ -33,17 +39,26 @@ class Saved(ABC, Generic[Found]):
 
     def save(self, folder: str | Path) -> Path:
         """Write the report, `result.json` and the tables, and return the report's path."""
+        from simgap.workflows import folder as files
+
         out = Path(folder).expanduser()
         files.save(out, self._outcome)
         return out / files.REPORT
 
-    def __rich__(self) -> Group:
-        return page.view(self.findings.command()).summary(self.findings)
+    def __rich__(self) -> "Group":
+        from simgap.report import page
+
+        findings = self._outcome.findings
+        return page.view(findings.command()).summary(findings)
 
     def __repr__(self) -> str:
+        from simgap.report.terminal import as_text
+
         return as_text(self)
 
     def _repr_html_(self) -> str:
+        from simgap.report import page
+
         # In a frame of its own, so that its styles and the notebook's stay apart.
         text = html.escape(page.render(self.findings, self._outcome.thumbnails))
         # Its script may run, but without the notebook's origin it can reach nothing of the notebook.

@@ -13,11 +13,17 @@ from msgspec.structs import force_setattr
 from simgap.core.check import Check, Waiver, worst_verdict
 from simgap.core.options import Options
 
+Stored = TypeVar("Stored")
 FORMAT_VERSION = 2
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def as_stored(value: Stored, kind: type[Stored]) -> Stored:
+    """Through JSON, so that a fresh result equals one read back from its folder."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda number: number.item()), type=kind)
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, tag_field="command"):
@@ -50,9 +56,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, tag_field="command"):
         return self.TABLES
 
     def as_stored(self) -> Self:
-        """Through JSON, so that a fresh result equals one read back from its folder."""
-        text = msgspec.json.encode(self, enc_hook=lambda number: number.item())
-        return msgspec.json.decode(text, type=type(self))
+        return as_stored(self, type(self))
 
 
 class Judged(Record, frozen=True, kw_only=True):
@@ -84,6 +88,8 @@ class Outcome(Generic[Found]):
     tables: Mapping[str, Callable[[], pl.DataFrame | pl.LazyFrame]]
     thumbnails: dict[str, bytes]
     input_files: frozenset[Path]
+    # Adds to the findings what only the report needs, where that could wait. It may be called again.
+    complete: Callable[[], None] = lambda: None
 
     def table(self, name: str) -> pl.DataFrame:
         return self.tables[name]().lazy().collect()

@@ -3,11 +3,13 @@
 import base64
 import hashlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from types import ModuleType
 
 import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from simgap.bars import step
@@ -21,6 +23,18 @@ from simgap.report.gallery import GalleryView
 def view(command: str) -> ModuleType:
     """The module that shows a command's `Findings`, with `summary` and `context`."""
     return import_module(f"simgap.workflows.{command}.view.page")
+
+
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Compiling takes twice as long as rendering. Without a private temporary folder, it is just repeated."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, RuntimeError):
+            jinja2.FileSystemBytecodeCache().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, RuntimeError):
+            jinja2.FileSystemBytecodeCache().dump_bytecode(bucket)
 
 
 def _where(rows: Iterable[object], **wanted: object) -> list[object]:
@@ -46,6 +60,7 @@ def render(findings: Record, thumbnails: Mapping[str, bytes]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
         extensions=["jinja2.ext.do"],
+        bytecode_cache=_CompiledTemplates(),
     )
     script = _joined(environment, "js")
     environment.filters |= {

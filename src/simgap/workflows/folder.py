@@ -64,6 +64,7 @@ def check_out(out: Path, kind: type[Record], inputs: Iterable[Path] = ()) -> Out
 
 @step("Saving the result")
 def save(out: Path, outcome: Outcome[Any]) -> None:
+    outcome.complete()
     findings, tables = outcome.findings, _table_files(outcome.findings.tables)
     folder = check_out(out, type(findings), outcome.input_files)
     files = {f"{THUMBNAILS}/{name}": content for name, content in outcome.thumbnails.items()}

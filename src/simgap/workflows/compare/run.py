@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from simgap.core.behaviour import BehaviourRow, behaviour_gaps
+from simgap.core.behaviour import Behaviour, BehaviourRow, behaviour_gaps
 from simgap.core.comparison import Comparison
 from simgap.core.dataset import Dataset
 from simgap.core.examples import Album
@@ -30,7 +30,7 @@ from simgap.workflows.compare.choosing.choice import choose
 from simgap.workflows.compare.findings import Findings
 from simgap.workflows.compare.ranking import rankings
 from simgap.workflows.compare.saliency import with_saliency
-from simgap.workflows.gallery.choosing import comparison_galleries
+from simgap.workflows.gallery.choosing import add_galleries
 from simgap.workflows.prepare import Prepared, prepare
 from simgap.workflows.provenance import describe, library_versions
 from simgap.workflows.study import Domain, Study
@@ -96,6 +96,13 @@ def _score(
         comparisons += [Comparison(scored[0], *rest) for rest in simulators]
         matched += zip(ready.domains, scored, strict=True)
     return models, comparisons, matched
+
+
+def _frames(behaviours: Sequence[Behaviour]) -> pl.DataFrame:
+    return pl.concat(
+        [table for one in behaviours for table in performance.frame_table(one)] or [_NO_FRAMES.to_frame()],
+        how="diagonal_relaxed",
+    ).unique(["domain", "model", "scene", "sequence", "frame"], keep="first", maintain_order=True)
 
 
 def run_study(study: Study) -> Outcome[Findings]:
@@ -166,19 +173,16 @@ def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
         shares=[row for _, rows in chosen for row in rows],
         realism=realism(datasets, pairings, behaviours, behaviour, classes, options),
     )
-    findings.galleries.extend(comparison_galleries(comparisons, findings, album))
-    frames = pl.concat(
-        [table for one in behaviours for table in performance.frame_table(one)] or [_NO_FRAMES.to_frame()],
-        how="diagonal_relaxed",
-    ).unique(["domain", "model", "scene", "sequence", "frame"], keep="first", maintain_order=True)
+    findings = findings.as_stored()
     return Outcome(
-        findings.as_stored(),
+        findings,
         {
             **run.tables,
             "calibration": lambda: mixes,
-            "frames": lambda: frames,
+            "frames": partial(_frames, behaviours),
             "objects": partial(sections.objects, scored),
         },
         album.files,
         frozenset(path for data in datasets for path in data.files),
+        add_galleries(comparisons, findings, album),
     )

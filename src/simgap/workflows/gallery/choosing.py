@@ -1,6 +1,7 @@
 """Makes the galleries of a result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from simgap.core.check import Check
 from simgap.core.comparison import REAL, Comparison
 from simgap.core.examples import Album
 from simgap.core.gallery import Gallery, Group
+from simgap.core.record import as_stored
 from simgap.core.scenes import ALL
 from simgap.core.scored import Scored
 from simgap.core.subsets import own_options, subset
@@ -105,6 +107,20 @@ def comparison_galleries(comparisons: Sequence[Comparison], findings: Any, album
             queries += islice(groups.of_topics(topics), groups.MAX_FINDINGS)
         galleries.append(_gallery(domains, queries, settings, one.scenes[0].paired, album, len(wanted)))
     return galleries
+
+
+def add_galleries(comparisons: Sequence[Comparison], findings: Any, album: Album) -> Callable[[], None]:
+    """Gives an `Outcome.complete`. Galleries that read files are made at once, since the files may change."""
+
+    @cache
+    def complete() -> None:
+        made = comparison_galleries(comparisons, findings, album)
+        findings.galleries.extend(as_stored(made, list[Gallery]))
+
+    frames = (side.dataset.frames for one in comparisons for side in (one.real, one.sim))
+    if any(table["image"].count() or table["mask"].count() for table in frames):
+        complete()
+    return complete
 
 
 def real_gallery(scored: Scored, album: Album) -> Gallery:
