@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from simgap.core.dataset import CORNERS, Dataset
+from simgap.core.dataset import CORNERS, SOLID, Dataset
 from simgap.core.options import Options
 from simgap.errors import InputError, some
 from simgap.tasks.detection import kernels
@@ -31,6 +31,7 @@ _LIMIT = re.compile(
     rf"(ignore|delete):(?:(height|short-side)<|(occlusion|truncation|distance)>)({_NUMBER})", re.ASCII
 )
 _MOVE = re.compile(rf"move:(.+)=((?:{_NUMBER}(?:%|px),){{3}}{_NUMBER}(?:%|px))", re.ASCII)
+_RESIZE = re.compile(rf"resize:(.+)=({_NUMBER}),({_NUMBER}),({_NUMBER})", re.ASCII)
 
 
 def past(trait: str, value: float) -> pl.Expr:
@@ -73,7 +74,26 @@ class Move:
         return labels.with_columns(pl.when(kept).then(name).otherwise(moved[name]) for name in CORNERS)
 
 
-def _parse(text: str) -> Skip | Move | str:
+@dataclass(frozen=True)
+class Resize:
+    """Adds metres to the length, width and height of one data set's 3D boxes, which stay on the ground."""
+
+    dataset: str
+    metres: tuple[float, ...]
+
+    def __str__(self) -> str:
+        return f"resize:{self.dataset}={','.join(f'{amount:+zg}' for amount in self.metres)}"
+
+    def applied(self, labels: pl.DataFrame) -> pl.DataFrame:
+        sizes = {name: pl.col(name) + amount for name, amount in zip(SOLID[3:6], self.metres, strict=True)}
+        return labels.with_columns(
+            pl.when(size > 0).then(size).otherwise(name) for name, size in sizes.items()
+        )
+
+
+def _parse(text: str) -> Skip | Move | Resize | str:
+    if found := _RESIZE.fullmatch(text):
+        return Resize(found[1], tuple(map(float, found.groups()[1:])))
     if found := _LIMIT.fullmatch(text.replace(" ", "")):
         return Skip(found[1], (found[2] or found[3]).replace("-", " "), float(found[4]))
     if found := _MOVE.fullmatch(text):
@@ -89,7 +109,9 @@ def check_rules(datasets: Sequence[Dataset], options: Options) -> None:
     """A rule that could change nothing is a slip."""
     names = [data.name for data in datasets]
     for rule in map(_parse, options.label_rule):
-        if isinstance(rule, Move) and rule.dataset not in names:
+        if isinstance(rule, Resize) and datasets[0].task != "detection3d":
+            raise InputError(f"{rule} is for 3D boxes", "Use move: for boxes in the image.")
+        if isinstance(rule, Move | Resize) and rule.dataset not in names:
             raise InputError(f"{rule} names no data set", f"The data sets are {some(names, 10)}.")
         if isinstance(rule, Skip) and rule.trait not in IN_PIXELS:
             if not any(data.boxes[rule.trait].count() for data in datasets):
@@ -109,7 +131,7 @@ def ruled_labels(labels: pl.DataFrame, dataset: Dataset, options: Options) -> pl
         else:
             labels = labels.with_columns(class_id=chosen.then(-1).otherwise("class_id"))
     for move in rules:
-        if isinstance(move, Move) and move.dataset == dataset.name:
+        if isinstance(move, Move | Resize) and move.dataset == dataset.name:
             labels = move.applied(labels)
     return labels
 

@@ -168,7 +168,9 @@ def changes(
     for (simulator, model), comparison in scored.items():
         before = scored_checks(scored[simulator, baseline], checks)
         own = {} if model == baseline else scored_checks(comparison, checks)
-        pairs += [(before[name], after) for name, after in own.items() if name in before]
+        # A distance from reality is no score of the model.
+        scores = [name for name in own if name in before and not own[name][1].metric.real_is_floor]
+        pairs += [(before[name], own[name]) for name in scores]
     _check_thresholds(ready, [check for _, (check, _) in pairs])
     rows, added = [], list[Check]()
     for (first, old), (second, new) in pairs:

@@ -87,7 +87,8 @@ def _rank(
 
 
 def rankings(comparisons: Sequence[Comparison]) -> Iterator[Ranking]:
-    scored = [comparison for comparison in comparisons if comparison.scenes]
+    # A distance from reality is no score by which to rank.
+    scored = [one for one in comparisons if one.scenes and not one.scenes[0].metric.real_is_floor]
     for simulator in dict.fromkeys(comparison.simulator for comparison in scored):
         own = [comparison for comparison in scored if comparison.simulator == simulator]
         for at, scene in enumerate(own[0].scenes):
