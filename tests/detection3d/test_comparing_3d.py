@@ -1,5 +1,7 @@
 """Checks, causes, galleries and plans on 3D boxes whose truth is planted."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -36,7 +38,7 @@ def test_a_noisier_simulation_differs_in_ap_and_in_its_errors(tmp_path):
     assert all(
         text in page for text in ("Position, size and heading", "m away", "distance in m", "3D IoU 0.7")
     )
-    assert "the simulated labels are 0.20 m wider than" in page
+    assert "are 0.20 m wider than" in page
     assert " px" not in page.split("<main")[-1].split("<script")[0]
     assert (
         simgap.load(tmp_path / "out")
@@ -124,3 +126,14 @@ def test_plan_and_estimate(metric, tmp_path):
 def test_intervals_hold_on_planted_video():
     held = planted_coverage(Drive(frames=200, stay=5), draws=15, long=5000)
     assert np.mean(list(held.values())) >= 0.92
+
+
+def test_the_advised_rule_undoes_another_box_style():
+    real, sim = DRIVE.tables(1, twin=9), DRIVE.tables(2, twin=9)
+    wider = sim[0].with_columns(pl.col("size_w") + 0.4), sim[1]
+    alike, drawn = (compare(real, one, iou=0.7) for one in (sim, wider))
+    (rule,) = re.findall(r"resize:\S+\d", str(drawn))
+    assert drawn.gaps[0].gap < alike.gaps[0].gap - 0.05
+    mended = compare(real, wider, iou=0.7, label_rule=rule)
+    assert mended.gaps[0].gap == pytest.approx(alike.gaps[0].gap, abs=0.01)
+    assert "resize:" not in str(alike)

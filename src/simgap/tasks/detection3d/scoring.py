@@ -17,7 +17,9 @@ class Scoring3d(DetectionScoring):
 
     def classes(self, datasets: Sequence[Dataset], given: ClassMap | None, options: Options) -> ClassMap:
         in_pixels = [
-            rule for rule in options.label_rule if not rule.startswith(("ignore:", "delete:")) or "<" in rule
+            rule
+            for rule in options.label_rule
+            if not rule.startswith(("ignore:", "delete:", "resize:")) or "<" in rule
         ]
         if options.min_size or in_pixels:
             raise InputError(

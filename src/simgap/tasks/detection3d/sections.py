@@ -1,6 +1,6 @@
 """Detection's analyses and sections, with the errors of the boxes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
@@ -13,6 +13,7 @@ from simgap.tasks.detection.kernels import CENTRE, IOU_BEV
 from simgap.tasks.detection.sections import DetectionSections
 from simgap.tasks.detection3d.findings import box_errors
 from simgap.tasks.detection3d.metrics import AP_CENTRE, similarity
+from simgap.tasks.detection3d.report.sentences import box_style
 
 
 class Sections3d(DetectionSections):
@@ -45,4 +46,12 @@ class Sections3d(DetectionSections):
         }
 
     def context(self) -> dict[str, Any]:
-        return super().context() | {"in_pixels": False}
+        return super().context() | {"in_pixels": False, "box_style": box_style}
+
+    def highlights(self, findings: Any) -> Iterator[str]:
+        yield from super().highlights(findings)
+        # One model is yardstick enough for the terminal.
+        models: dict[str, str] = {}
+        for row in findings.box_errors:
+            models.setdefault(row.simulator, row.model)
+        yield from filter(None, (box_style(findings, *one) for one in models.items()))
