@@ -65,8 +65,11 @@ def images(sides):
 
 @pytest.fixture(scope="module")
 def nodes(tmp_path_factory):
-    with two_nodes(tmp_path_factory.mktemp("nodes"), gpus=1) as found:
-        yield found
+    with pytest.MonkeyPatch.context() as patch:
+        # By default Ray takes 15 seconds to believe that a node is dead.
+        patch.setenv("RAY_health_check_period_ms", "300")
+        with two_nodes(tmp_path_factory.mktemp("nodes"), gpus=1) as found:
+            yield found
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -78,12 +81,12 @@ def own_cache(tmp_path_factory):
 
 
 def both(monkeypatch, compute):
-    """On the open cluster, and then here."""
-    there = compute("there")
-    assert main(["cache", "--clear"]) == 0
+    """On the open cluster, and here. Here comes first, so that Numba compiles in one process only."""
     with monkeypatch.context() as patch:
         patch.setattr(workers, "_open", [])
-        return there, compute("here")
+        here = compute("here")
+    assert main(["cache", "--clear"]) == 0
+    return compute("there"), here
 
 
 def test_ray_local_gives_the_same_figures(sides, tmp_path):
