@@ -244,6 +244,8 @@ def test_a_mended_image_is_added(sim, tmp_path, skip, kept):
         translate(sim, made_up(), tmp_path / "out", skip_bad_images=skip)
     assert (tmp_path / "out/images/000.png").exists() and not (tmp_path / "out/images/018.png").exists()
     image.write_bytes(content)
-    [written] = translate(sim, made_up(), tmp_path / "out")
-    assert written.frames == 20 and 0 < written.made < 5
-    assert_carried_over(simgap.read(sim), tmp_path / "out")
+    shutil.copytree(tmp_path / "out", tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    for name in ("out", "copy"):  # A copy lacks the hidden record of which files are the command's.
+        [written] = translate(sim, made_up(), tmp_path / name)
+        assert written.frames == 20 and 0 < written.made < 5
+        assert_carried_over(simgap.read(sim), tmp_path / name)
