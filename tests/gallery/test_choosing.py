@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from planted import World, dataset, small
+from planted3d import Drive
 
 import simgap
 from simgap.report.gallery import GalleryView
@@ -170,3 +171,10 @@ def test_steering_shows_frames_with_their_angles(paired):
     assert [shape.kind for shape in first.shapes] == ["label", "prediction"]
     assert gallery.cases[0].sides[1].caption.split(",")[0] == first.caption.split(",")[0]
     assert "recorded -0.50" in result.show(result.frames.head(2)).captions[0]
+
+
+def test_a_3d_box_finds_itself_on_the_paired_frame():
+    (real, found), (sim, sim_found) = (Drive(60, noise=noise).tables(noise, twin=9) for noise in (1, 3))
+    result = simgap.compare(real, sim, real_predictions=found, sim_predictions=sim_found, explain=False)
+    misses = [one for one in result.findings.galleries[0].cases if one.sides[one.lead].outcome == "miss"]
+    assert misses and all(side.outcome in ("hit", "miss") for one in misses for side in one.sides)

@@ -7,6 +7,8 @@ from markupsafe import Markup
 _ROW = re.compile(r"(<tr\b[^>]*>)(.*?)</tr>", re.DOTALL)
 _CELL = re.compile(r"<td\b.*?</td>", re.DOTALL)
 _EMPTY_CELL = re.compile(r"<td\b[^>]*>\s*(–|not recorded)?\s*</td>")
+_TAG = re.compile(r"<[^>]*>")
+_MAX_SHORT_NAME = 12
 
 
 def says_something(content: str) -> bool:
@@ -33,7 +35,10 @@ def table(body: str, header: list[str]) -> Markup:
         for start, cells in rows
     )
     head = f"<thead><tr>{headings}</tr></thead>"
-    return Markup(f'<div class="scroll"><table>{head}<tbody>\n{lines}\n</tbody></table></div>')
+    # On a phone, a column of short names leaves its room to the figures.
+    short = all(len(_TAG.sub("", cells[kept[0]])) <= _MAX_SHORT_NAME for cells in full)
+    kind = "scroll short" if short else "scroll"
+    return Markup(f'<div class="{kind}"><table>{head}<tbody>\n{lines}\n</tbody></table></div>')
 
 
 def css_string(text: str) -> Markup:

@@ -50,12 +50,13 @@ def _without_offset(real: pl.DataFrame, sim: pl.DataFrame, frames: int) -> pl.Da
     apart = (sim[second].select(CORNERS) - real[first].select(CORNERS)).with_columns(real["scene"][first])
     offsets = apart.group_by("scene").agg(
         pl.len(),
-        x=(pl.col("left") + pl.col("right")).median() / 2,
-        y=(pl.col("top") + pl.col("bottom")).median() / 2,
+        _across=(pl.col("left") + pl.col("right")).median() / 2,
+        _down=(pl.col("top") + pl.col("bottom")).median() / 2,
     )
     sim = sim.join(offsets.filter(pl.col("len") >= _MIN_PAIRS), on="scene", how="left", maintain_order="left")
     return sim.with_columns(
-        pl.col("left", "right") - pl.col("x").fill_null(0), pl.col("top", "bottom") - pl.col("y").fill_null(0)
+        pl.col("left", "right") - pl.col("_across").fill_null(0),
+        pl.col("top", "bottom") - pl.col("_down").fill_null(0),
     )
 
 
