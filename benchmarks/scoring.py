@@ -1,6 +1,8 @@
 """Scoring and intervals at 50,000 frames and a million boxes a side, beside hotcoco.
 
 python benchmarks/scoring.py [FRAMES]
+
+hotcoco's interval takes 1,000 resamples. From files to intervals, simgap runs with `explain=False`.
 """
 
 import json

@@ -89,6 +89,8 @@ class Dataset:
     order_unknown: str | None = None
     # The columns of `frames` that hold the task's labels.
     label_columns: tuple[str, ...] = ()
+    # What the rows of `frames` are.
+    units: str = "frames"
 
     def own_columns(self, table: str) -> list[str]:
         """The names of the user's own columns in `frames`, `boxes` or `predictions`."""
@@ -157,10 +159,9 @@ class Dataset:
         return replace(self, frames=moved(self.frames), boxes=moved(self.boxes), predictions=predictions)
 
     def __repr__(self) -> str:
-        return (
-            f"Dataset({self.name!r}, {self.format}, {len(self.frames):,} frames, "
-            f"{len(self.boxes):,} boxes, {len(self.predictions):,} predictions)"
-        )
+        tables = {self.units: self.frames, "boxes": self.boxes, "predictions": self.predictions}
+        counts = ", ".join(f"{len(table):,} {name}" for name, table in tables.items() if len(table))
+        return f"Dataset({self.name!r}, {self.format}, {counts})"
 
 
 def number_columns(label_columns: Iterable[str]) -> list[str]:

@@ -10,6 +10,8 @@ from simgap.io.names import NAME, each_once
 IDS = ["sequence", "frame"]
 KEYS = ["sequence_key", "frame_key"]
 _SUFFIX = rf"(?i)\.({'|'.join(suffix[1:] for suffix in sorted(SUFFIXES))})$"
+# A plain number does not match, which spares it the slow search for groups.
+_PADDED = r"^0+(\d+)(?:\.0)?$|^(\d+)\.0$"
 
 
 def stem(name: pl.Expr) -> pl.Expr:
@@ -29,7 +31,7 @@ def shown(name: pl.Expr) -> pl.Expr:
 
 def frame_key(name: pl.Expr) -> pl.Expr:
     """Equal for `7`, `7.0`, `000007` and `000007.png`."""
-    return stem(name).str.normalize("NFC").str.replace(r"^0*(\d+)(?:\.0)?$", "${1}")
+    return stem(name).str.normalize("NFC").str.replace(_PADDED, "${1}${2}")
 
 
 def group_key(name: pl.Expr) -> pl.Expr:
@@ -64,7 +66,7 @@ def with_sequence(table: pl.DataFrame, dtype: pl.DataType = NAME) -> pl.DataFram
 def with_keys(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         sequence_key=each_once(table["sequence"].cast(pl.String), group_key),
-        frame_key=each_once(table["frame"].cast(pl.String), frame_key),
+        frame_key=frame_key(pl.col("frame").cast(pl.String)),
     )
 
 
@@ -94,7 +96,9 @@ def split_folders(table: pl.DataFrame) -> pl.DataFrame:
 
 def split_prefixes(frames: pl.DataFrame) -> pl.DataFrame:
     """Names such as `Town01_001020` and `Town05_000300` come from two recordings."""
-    prefix = frames.select(stem(pl.col("frame")).str.extract(r"^(.+)[_-]\d+$")).to_series()
-    if (frames["sequence"] != "").any() or prefix.has_nulls() or not 1 < prefix.n_unique() <= len(frames) / 8:
+    stems = frames.select(stem(pl.col("frame"))).to_series()
+    if (frames["sequence"] != "").any() or not stems.str.contains(r"^.+[_-]\d+$").all():
+        return frames
+    if not 1 < (prefix := stems.str.replace(r"[_-]\d+$", "")).n_unique() <= len(frames) / 8:
         return frames
     return frames.with_columns(sequence=prefix)

@@ -16,7 +16,7 @@ from simgap.core.dataset import (
     name_frames,
     number_columns,
 )
-from simgap.core.ids import KEYS, with_sequence
+from simgap.core.ids import IDS, KEYS, with_sequence
 from simgap.core.task import Task, task_named, tasks
 from simgap.data import own_columns
 from simgap.data.order import in_time_order
@@ -24,7 +24,7 @@ from simgap.data.placing import place
 from simgap.data.source import Raw
 from simgap.errors import InputError
 from simgap.io.limits import MAX_PIXELS_AWAY
-from simgap.io.names import each_once, run_starts
+from simgap.io.names import run_starts
 from simgap.io.text import refuse, to_numbers
 
 
@@ -80,14 +80,16 @@ def assemble(raw: Raw, *, name: str, format: str, path: Path | None) -> Dataset:
         frames, pl.Schema(FRAMES | dict.fromkeys(number_columns(labels), pl.Float64()))
     ).with_columns(
         labelled=pl.all_horizontal(pl.col("labelled").fill_null(True), pl.col(labels[:1]).is_not_null()),
-        frame=each_once(frames["frame"], ids.shown),
+        frame=ids.shown(pl.col("frame")),
         scene=pl.coalesce("scene", "sequence"),
     )
+    if not frames.select(IDS).equals(places.select(IDS)):
+        boxes = name_frames(boxes, frames)
     extras = boxes.select(column for column in EXTRA_BOX_COLUMNS if column in boxes.columns)
     dataset = replace(
         blank,
         frames=_one_spelling(frames, "scene").with_columns(own),
-        boxes=conform(name_frames(boxes, frames), BOXES).with_columns(
+        boxes=conform(boxes, BOXES).with_columns(
             *extras, *own_columns.named(boxes, [column.name for column in own])
         ),
         scenes_stated=stated,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from simgap.core import ids
-from simgap.core.dataset import NAME, Dataset
+from simgap.core.dataset import NAME, Dataset, name_frames
 from simgap.core.ids import IDS, KEYS, every_name
 from simgap.core.task import task_of
 from simgap.errors import InputError, some
@@ -50,6 +50,7 @@ def place(boxes: pl.DataFrame, places: pl.DataFrame, path: Path | None) -> pl.Da
 
 
 def place_predictions(rows: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.DataFrame, list[str]]:
+    """The rows in frame order, with their frames' `index` and names, and notes."""
     # Mostly every name is spelled as in the labels, and none has to be worked out.
     if len(rows) and not (index := _indexes(rows, dataset.frames)).has_nulls():
         silent = ~pl.col("sequence").is_in(
@@ -59,7 +60,7 @@ def place_predictions(rows: pl.DataFrame, dataset: Dataset, path: Path) -> tuple
         return _in_frame_order(rows.with_columns(index), path), notes
     named = rows.select(IDS).filter(run_starts(rows.select(IDS))).unique(maintain_order=True)
     places, notes = _find_frames(named.cast(pl.String), dataset, path)
-    return place(rows, places, path), notes
+    return name_frames(place(rows, places, path), dataset.frames), notes
 
 
 def _silent_sequences(dataset: Dataset, silent: pl.Expr | pl.Series, path: Path) -> list[str]:

@@ -103,16 +103,20 @@ def add_prediction_file(dataset: Dataset, model: str, given: object) -> Dataset:
     placed, remarks = reading.tidied(dataset, placed, model)
     notes = [*dataset.notes, *raw.notes, *notes, *remarks]
     dataset = replace(dataset, files=(*dataset.files, *raw.files), notes=tuple(notes))
-    return add_predictions(dataset, model, placed)
+    return _with_model(dataset, model, placed)
 
 
 def add_predictions(dataset: Dataset, model: str, found: pl.DataFrame) -> Dataset:
     """Rows that have their frame's `index`, as they are: they have been checked, or need no checks."""
+    return _with_model(dataset, model, name_frames(found, dataset.frames))
+
+
+def _with_model(dataset: Dataset, model: str, found: pl.DataFrame) -> Dataset:
     if model in dataset.models:
         raise InputError(
             f"{dataset.name} has two sets of predictions called {model}", "Name each as MODEL=PATH."
         )
-    found = name_frames(found, dataset.frames).with_columns(model=pl.lit(model, NAME))
+    found = found.with_columns(model=pl.lit(model, NAME))
     found = own_columns.with_distance(found)
     # What a filter on objects can also ask of a false positive.
     own = [one for one in own_columns.named(found) if one.name in dataset.own_columns("boxes")]

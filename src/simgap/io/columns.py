@@ -11,12 +11,15 @@ from simgap.bars import progress
 from simgap.errors import InputError, some
 from simgap.io.delimited import Layout, cell_batches, find_header
 from simgap.io.limits import MAX_ROWS
-from simgap.io.names import NAME, as_names, each_once
+from simgap.io.names import NAME, as_names, each_once, matches_any
 from simgap.io.spreadsheets import unguarded
+from simgap.io.stacking import stack
 from simgap.io.text import check_size, read_text, refuse, to_numbers
 
 BATCH_ROWS = 2**19
 _PLACE = ("file", "line")
+# Every cell that `tidy` changes has one of these.
+_UNTIDY = r"^$|^\s|\s$|['`]"
 _TOTAL = r"(?i)^((grand |sub)?totals?|sum|average|mean):?$"
 
 Dtypes = Mapping[str, pl.DataType]
@@ -83,10 +86,11 @@ def tidy(rows: pl.DataFrame, numbers: Iterable[str], *, guarded: bool = False) -
         text = (unguarded(text) if guarded else text).str.strip_chars()
         return pl.when(~text.is_in(["", "```"])).then(text)  # The latter ends a table pasted from a chat.
 
-    cells = rows.drop(_PLACE, strict=False)
-    rows = rows.with_columns(each_once(column, trim) for column in cells if not column.dtype.is_numeric())
-    if all(rows[name].has_nulls() for name in cells.columns):
-        rows = rows.filter(pl.any_horizontal(pl.col(cells.columns).is_not_null()))
+    cells = [column for column in rows if column.name not in _PLACE]
+    untidy = [one for one in cells if not one.dtype.is_numeric() and matches_any(one, _UNTIDY)]
+    rows = rows.with_columns(each_once(column, trim) for column in untidy) if untidy else rows
+    if all(rows[column.name].has_nulls() for column in cells):
+        rows = rows.filter(pl.any_horizontal(pl.exclude(_PLACE).is_not_null()))
     return to_numbers(rows, numbers)
 
 
@@ -119,12 +123,6 @@ def column_batches(
 def refuse_total(rows: pl.DataFrame) -> None:
     summed = pl.any_horizontal(pl.exclude(_PLACE).cast(pl.String).str.contains(_TOTAL))
     refuse(rows.tail(1), summed, "the last row looks like a total", "Remove it.")
-
-
-def stack(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """One table in one piece. Joining a column at a time never holds two copies of it all."""
-    columns = pl.concat(batches, rechunk=False).get_columns()
-    return pl.DataFrame([columns.pop(0).rechunk() for _ in range(len(columns))])
 
 
 def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> pl.DataFrame:

@@ -77,12 +77,12 @@ def _check_encoding(part: bytes, path: Path) -> None:
         raise
 
 
-def _parse(content: bytes, separator: str, dtypes: list[pl.DataType]) -> pl.DataFrame:
+def _parse(content: bytes, separator: str, dtypes: list[pl.DataType], line: int) -> pl.DataFrame:
     # Names are made more quickly afterwards than cell by cell.
     rows = pl.read_csv(
         content, separator=separator, has_header=False, raise_if_empty=False, truncate_ragged_lines=True,
         schema={str(at): pl.String() if dtype == NAME else dtype for at, dtype in enumerate(dtypes)},
-        extra_columns="ignore", missing_columns="insert",
+        extra_columns="ignore", missing_columns="insert", row_index_name="line", row_index_offset=line,
     )  # fmt: skip
     return rows.cast({str(at): NAME for at, dtype in enumerate(dtypes) if dtype == NAME})
 
@@ -96,15 +96,15 @@ def cell_batches(path: Path, layout: Layout, wanted: Mapping[str, pl.DataType]) 
     for content in _blocks(path, line - 1):
         try:
             try:
-                rows = _parse(content, separator, dtypes)
+                rows = _parse(content, separator, dtypes, line)
             except pl.exceptions.ComputeError:
                 rows = None
             if rows is None or not all(is_finite(cells) for cells in rows if cells.dtype.is_float()):
-                rows = _parse(content, separator, as_text)
+                rows = _parse(content, separator, as_text, line)
         except pl.exceptions.PolarsError as error:
             problem = f"the table cannot be parsed ({str(error).splitlines()[0][:200]})"
             raise InputError(problem, "Check its quotation marks.", path) from error
-        rows = rows.with_row_index("line", line).with_columns(file=pl.lit(str(path), NAME))
+        rows = rows.with_columns(file=pl.lit(str(path), NAME))
         line += len(rows)
         spare = pl.col(str(len(names)))
         refuse(

@@ -21,15 +21,22 @@ _XML_CHUNK = 2**24
 
 def read_json(path: Path, kind: Any, remedy: str) -> Any:
     """Numbers may be written as text. Fields that `kind` lacks are passed over without being built."""
-    content = read_utf8(path)
+    return decode_json(read_utf8(path), kind, remedy, path)
+
+
+def decode_json(content: bytes | memoryview, kind: Any, remedy: str, path: Path, key: str = "") -> Any:
+    """`key` says where in the file the content stands, if it is only a part."""
     try:
         with reading(path):
             return msgspec.json.decode(content, type=kind, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"an entry is not as expected ({error})", remedy, path) from error
+        fault, _, place = str(error).partition(" - at `$")
+        place = (f".{key}" if key else "") + place.removesuffix("`")
+        problem = f"an entry is not as expected ({fault}{f' - at `${place}`' if place else ''})"
+        raise InputError(problem, remedy, path) from error
     except msgspec.DecodeError as error:
         at = re.search(r"byte (\d+)", str(error))
-        line = content.count(b"\n", 0, int(at[1]) if at else None) + 1
+        line = bytes(content).count(b"\n", 0, int(at[1]) if at else None) + 1
         raise InputError(f"the JSON is broken ({error})", "Export it again, as UTF-8.", path, line) from error
 
 

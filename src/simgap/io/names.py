@@ -20,11 +20,28 @@ def by_runs(table: pl.DataFrame, work: Callable[[pl.DataFrame], pl.Series]) -> p
     if len(starts) > len(table) / 2 or starts.first() != 0:
         return work(table)
     lengths = np.diff(starts.to_numpy(), append=len(table))
-    return work(table[starts]).gather(np.repeat(np.arange(len(starts), dtype=np.uint32), lengths))
+    found = work(table[starts])
+    if found.dtype.is_numeric() and not found.has_nulls():
+        return pl.Series(found.name, found.to_numpy().repeat(lengths))
+    return found.gather(np.repeat(np.arange(len(starts), dtype=np.uint32), lengths))
 
 
 def as_names(values: pl.Series) -> pl.Series:
     return by_runs(values.to_frame(), lambda runs: runs.to_series().cast(pl.String).cast(NAME))
+
+
+def positions(names: pl.Series, among: pl.Series) -> pl.Series:
+    """Where each name stands among distinct ones, or null. The codes of `NAME`s serve as an index."""
+    known, codes = among.to_physical().to_numpy(), names.to_physical()
+    table = np.full(max(known.max(initial=0), codes.fill_null(0).to_numpy().max(initial=0)) + 1, -1, np.int32)
+    table[known] = np.arange(len(known))
+    return pl.Series(table).cast(pl.UInt32, strict=False).gather(codes)
+
+
+def matches_any(names: pl.Series, pattern: str) -> bool:
+    if names.dtype == NAME:
+        names = names.unique(maintain_order=True).cast(pl.String)
+    return names.str.contains(pattern).any()
 
 
 def each_once(names: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:

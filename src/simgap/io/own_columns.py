@@ -1,11 +1,13 @@
 """The user's own columns, such as weather or speed, on their way from a file to a data set."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
 from simgap.io.names import each_once
+from simgap.io.stacking import stack
 from simgap.io.text import with_decimal_commas
 
 # A reader marks them with this prefix, so that none can pass for a column that has a meaning.
@@ -39,6 +41,17 @@ def own_table(records: Sequence[Mapping[str, Any] | None], known: Collection[str
         texts = [str(cell).strip() or None if isinstance(cell, str | int | float) else None for cell in cells]
         columns.append(pl.Series(mark, texts, pl.String))
     return columns
+
+
+def stack_with_own(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """One table from batches that each have the marked columns of their own rows."""
+    seen: dict[str, None] = {}
+
+    def limited(batch: pl.DataFrame) -> pl.DataFrame:
+        seen.update(dict.fromkeys(marked(batch)))
+        return batch.drop(set(marked(batch)).difference(islice(seen, MAX_OWN_COLUMNS)))
+
+    return stack(map(limited, batches))
 
 
 def _folded(text: pl.Expr) -> pl.Expr:

@@ -34,7 +34,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot be read ({error.strerror})", "Check the path.", path) from error
 
 
-def check_size(path: Path, max_bytes: int = MAX_BYTES) -> None:
+def check_size(path: Path, max_bytes: int = MAX_BYTES) -> int:
     with reading(path):
         status = path.stat()
     if not stat.S_ISREG(status.st_mode):  # A pipe or a device may never end.
@@ -43,6 +43,7 @@ def check_size(path: Path, max_bytes: int = MAX_BYTES) -> None:
         size = f"{max_bytes >> 30} GiB" if max_bytes >> 30 else f"{max_bytes >> 20} MiB"
         remedy = "Check that it is the right file. Labels this large fit in a Parquet table."
         raise InputError(f"the file is larger than {size}", remedy, path)
+    return status.st_size
 
 
 def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:

@@ -91,7 +91,8 @@ def prepare(study: Study) -> Prepared:
     options = task.scoring.settled(datasets, options)
     stated_checks(options, datasets)
     colours = dict(zip(domains, colour_rules(options.road_colours, domains), strict=True))
-    for dataset in datasets if study.models else []:
+    # A task that cannot run models says so here, before images are asked for.
+    for dataset in datasets if study.models and task.models else []:
         check_images(dataset, options)
     opened = open_models(study, task)
     check_baseline(options.baseline, [*real.models, *(model.name for model in opened)])

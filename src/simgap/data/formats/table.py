@@ -13,10 +13,11 @@ from simgap.data.formats.video import with_video
 from simgap.data.source import Raw, Source, no_boxes, only
 from simgap.errors import InputError
 from simgap.images.files import SUFFIXES as IMAGE_SUFFIXES
-from simgap.io.columns import column_batches, column_names, stack
+from simgap.io.columns import column_batches, column_names
 from simgap.io.delimited import find_header
 from simgap.io.names import each_once
 from simgap.io.own_columns import OWN, own_names
+from simgap.io.stacking import stack
 from simgap.io.text import refuse
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -86,7 +87,7 @@ def checked_rows(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def check_names(rows: pl.DataFrame) -> None:
-    rounded = each_once(rows["frame"], lambda name: name.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$"))
+    rounded = pl.col("frame").cast(pl.String).str.contains(r"^\d([.,]\d+)?[eE]\+\d+$")
     remedy = "Long numbers lose digits that way. Save the column as text, from the original."
     refuse(rows, rounded, "a spreadsheet has rounded the frame's name to {frame}", remedy)
     if "sequence" in rows.columns and rows["sequence"].count():

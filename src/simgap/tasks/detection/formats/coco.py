@@ -1,29 +1,38 @@
 """COCO labels, and COCO results with or without their own list of images."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from operator import attrgetter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from simgap.core.dataset import NAME
+from simgap.core.dataset import CORNERS, NAME
 from simgap.data.source import Raw, Source, only
 from simgap.data.splits import one_split
 from simgap.errors import InputError
-from simgap.io.documents import read_json
+from simgap.io.json_lists import NULL, JsonText, column, float_columns, is_absent, values
+from simgap.io.names import as_names
+from simgap.io.own_columns import stack_with_own
 from simgap.io.text import head, refuse
 from simgap.tasks.detection.formats import coco_results, solo
-from simgap.tasks.detection.formats.coco_own import own_fields
+from simgap.tasks.detection.formats.coco_own import added_keys, own_fields, with_fields
 from simgap.tasks.detection.formats.labelstudio import is_label_studio
 from simgap.tasks.detection.formats.scalabel import is_scalabel
 from simgap.tasks.detection.formats.shapes import around, turned_upright
 
-_PACKED = np.dtype([("mark", "u1"), ("numbers", [("mark", "u1"), ("value", ">f8")], 4)])
+_REMEDY = "Mend that entry, or export the file as COCO JSON."
+_PLAIN = dict.fromkeys(CORNERS, "f8") | {
+    "image_id": "i8",
+    "category": "i8",
+    "ignore": "?",
+    "difficult": "?",
+    "score": "f8",
+}
 _Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 
 
@@ -35,10 +44,6 @@ class _Extent(msgspec.Struct, gc=False, array_like=True, forbid_unknown_fields=T
     height: float
 
 
-class _Attributes(msgspec.Struct, gc=False):
-    rotation: float | str | None = None  # CVAT exports a rotated box as it was before it was turned.
-
-
 class _Box(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: _Number | None = None
@@ -46,11 +51,25 @@ class _Box(msgspec.Struct, gc=False):
     # Ultralytics gives a rotated box only as its corners.
     poly: list[float] | None = None
     file_name: str | None = None
-    attributes: _Attributes | list | str | None = None
+    attributes: dict[str, Any] | list | str | None = None
     iscrowd: bool | int | None = None
     ignore: bool | int | None = None
     score: float | None = None
     track_id: int | str | None = None
+
+
+class _PlainBox(msgspec.Struct, gc=False):
+    """Most files hold only numbers, and as floats those become columns without a step in Python."""
+
+    image_id: float
+    category_id: float
+    bbox: _Extent
+    iscrowd: float = 0.0
+    ignore: float = 0.0
+    score: float = math.nan
+    file_name: None = None
+    attributes: None = None
+    track_id: None = None
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -59,6 +78,7 @@ class _Image(msgspec.Struct, gc=False):
     width: float | None = None
     height: float | None = None
     timestamp: float | str | None = None
+    attributes: Any = None
 
 
 class _Category(msgspec.Struct):
@@ -68,8 +88,8 @@ class _Category(msgspec.Struct):
 
 
 class _Labels(msgspec.Struct):
-    images: list[_Image]
-    annotations: list[_Box] | None = None
+    images: msgspec.Raw
+    annotations: msgspec.Raw = NULL
     categories: list[_Category] = []
 
 
@@ -90,80 +110,114 @@ def recognise(source: Source) -> bool:
     return bool(_files(source))
 
 
-def _values(rows: Sequence[object], field: str) -> list:
-    return list(map(attrgetter(field), rows))
-
-
-def _absent(values: list) -> bool:
-    return values[:1] == [None] and values.count(None) == len(values)
-
-
-def _floats(rows: Sequence[object], field: str) -> pl.Series:
-    values = _values(rows, field)
-    return (
-        pl.repeat(None, len(rows), dtype=pl.Float64, eager=True)
-        if _absent(values)
-        else pl.Series(values, dtype=pl.Float64)
-    )
-
-
-def _ids(rows: Sequence[object], field: str) -> pl.Series:
-    """Ids are of any size or kind, but nearly always small numbers, which convert far more quickly."""
-    values = _values(rows, field)
-    if _absent(values):
-        return pl.repeat(None, len(rows), dtype=NAME, eager=True)
-    try:
-        numbers = pl.Series(values, dtype=pl.Int64)
-    except (TypeError, OverflowError):
-        return pl.Series([None if value is None else str(value) for value in values], dtype=NAME)
-    runs = numbers.rle().struct.unnest()
-    return (
-        runs["value"]
-        .cast(pl.String)
-        .cast(NAME)
-        .gather(np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy()))
-    )
-
-
-def _extents(boxes: list[_Box], path: Path) -> list[_Extent]:
-    extents = _values(boxes, "bbox")
+def _extents(boxes: list[_Box], first: int, path: Path) -> np.ndarray:
+    extents = values(boxes, "bbox")
     for at in () if all(extents) else [at for at, extent in enumerate(extents) if extent is None]:
         if not (corners := boxes[at].poly) or len(corners) % 2:
-            raise InputError(f"annotation {at} has no bbox", "Export boxes, as x, y, width and height.", path)
+            remedy = "Export boxes, as x, y, width and height."
+            raise InputError(f"annotation {first + at} has no bbox", remedy, path)
         left, top, right, bottom = around(zip(corners[::2], corners[1::2], strict=True))
         extents[at] = _Extent(left, top, right - left, bottom - top)
-    return extents
+    return float_columns(extents) if extents else np.empty((4, 0))
 
 
-def _table(boxes: list[_Box], path: Path) -> pl.DataFrame:
-    # MessagePack writes every float in nine bytes, so NumPy can read its output as it stands.
-    packed = msgspec.msgpack.encode(_extents(boxes, path))
-    extents = np.frombuffer(packed, _PACKED, offset=len(packed) - len(boxes) * _PACKED.itemsize)
-    left, top, width, height = extents["numbers"]["value"].T.astype(float, order="C")
-    table = pl.DataFrame({"left": left, "top": top, "right": left + width, "bottom": top + height})
-    table = table.with_columns(
-        image_id=_ids(boxes, "image_id"),
-        category=pl.Series(_values(boxes, "category_id"), dtype=pl.Int64),
-        file_name=_ids(boxes, "file_name"),
-        ignore=np.fromiter(map(attrgetter("iscrowd"), boxes), bool, len(boxes)),
-        difficult=np.fromiter(map(attrgetter("ignore"), boxes), bool, len(boxes)),
-        score=_floats(boxes, "score"),
-        track=_ids(boxes, "track_id"),
-        file=pl.lit(str(path), NAME),
-    )
-    if not _absent(attributes := _values(boxes, "attributes")):
-        degrees = [getattr(one, "rotation", None) for one in attributes]
-        table = turned_upright(
-            table.with_columns(rotation=pl.Series(degrees, dtype=pl.Float64, strict=False))
+def _any_boxes(listed: JsonText, keys: list[str]) -> Iterator[pl.DataFrame]:
+    first = 0
+    for boxes in listed.batches(with_fields(_Box, keys)):
+        left, top, width, height = _extents(boxes, first, listed.path)
+        first += len(boxes)
+        table = pl.DataFrame([left, top, left + width, top + height], CORNERS, orient="col").with_columns(
+            *own_fields(boxes, keys),
+            image_id=column(boxes, "image_id", NAME),
+            category=column(boxes, "category_id", pl.Int64()),
+            file_name=column(boxes, "file_name", NAME),
+            ignore=np.array(values(boxes, "iscrowd"), bool),
+            difficult=np.array(values(boxes, "ignore"), bool),
+            score=column(boxes, "score", pl.Float64()),
+            track=column(boxes, "track_id", NAME),
         )
-    return table.drop("score") if table["score"].is_null().all() else table
+        if not is_absent(attributes := values(boxes, "attributes")):
+            # CVAT exports a rotated box as it was before it was turned.
+            degrees = [one.get("rotation") if isinstance(one, dict) else None for one in attributes]
+            degrees = [one if isinstance(one, int | float | str) else None for one in degrees]
+            rotation = pl.Series(degrees, dtype=pl.Float64, strict=False)
+            table = turned_upright(table.with_columns(rotation=rotation)).drop("rotation")
+        yield table
+
+
+def _plain_boxes(listed: JsonText, keys: list[str]) -> pl.DataFrame | None:
+    """The same table as from `_any_boxes` in half the time, if every entry is a `_PlainBox`."""
+    stores = {name: bytearray() for name in _PLAIN}
+    for batch in listed.float_batches(with_fields(_PlainBox, keys, None)):
+        if batch is None:
+            return None
+        image, category, left, top, width, height, crowd, ignore, score = batch
+        whole = batch[[0, 1, 6, 7]]
+        if (whole != np.rint(whole)).any() or np.abs(whole).max() >= 2**53:
+            return None
+        cells = (left, top, left + width, top + height, image, category, crowd, ignore, score)
+        for (name, dtype), numbers in zip(_PLAIN.items(), cells, strict=True):
+            stores[name] += numbers.astype(dtype, copy=False).data
+    table = pl.DataFrame({name: np.frombuffer(stores[name], dtype) for name, dtype in _PLAIN.items()})
+    return table.with_columns(
+        as_names(table["image_id"]),
+        pl.col("score").fill_nan(None),
+        **dict.fromkeys(("file_name", "track"), pl.lit(None, NAME)),
+    )
+
+
+def _boxes(listed: JsonText, keys: list[str]) -> pl.DataFrame:
+    if (table := _plain_boxes(listed, keys)) is None:
+        table = stack_with_own(_any_boxes(listed, keys))
+    table = table.with_columns(file=pl.lit(str(listed.path), NAME))
+    return table if table["score"].count() else table.drop("score")
+
+
+def _frames(listed: JsonText, keys: list[str], source: Source) -> pl.DataFrame:
+    times = []
+
+    def table(images: list[_Image]) -> pl.DataFrame:
+        times.extend(values(images, "timestamp"))
+        return pl.DataFrame(
+            {
+                "image_id": column(images, "id", NAME),
+                "frame": column(images, "file_name", pl.String()),
+                "width": column(images, "width", pl.Float64()),
+                "height": column(images, "height", pl.Float64()),
+            }
+        ).with_columns(own_fields(images, keys))
+
+    frames = stack_with_own(map(table, listed.batches(with_fields(_Image, keys)))).with_columns(
+        frame=pl.when(pl.col("frame") != "").then("frame").otherwise(pl.col("image_id").cast(pl.String)),
+        time=None if is_absent(times) else pl.Series(times, strict=False),
+        file=pl.lit(str(listed.path)),
+    )
+    if not source.images:
+        return frames
+    # Roboflow keeps each split's images beside its labels.
+    near = "" if listed.path.parent == source.folder else f"{listed.path.parent.name}/"
+    return frames.with_columns(
+        image=pl.Series([source.image(near + name) for name in frames["frame"]], dtype=pl.String)
+    )
+
+
+def _tables(path: Path, source: Source) -> tuple[pl.DataFrame | None, pl.DataFrame, list[_Category]]:
+    """The frames, which a list of results lacks, the boxes and the categories."""
+    text, keys = JsonText.of(path, _REMEDY), added_keys(path)
+    if text.is_list:
+        return None, _boxes(text, keys), []
+    content = text.decode(_Labels)
+    labelled = content.annotations != NULL
+    frames = _frames(text.under("images", content.images), keys, source).with_columns(labelled=labelled)
+    annotations = text.under("annotations", content.annotations if labelled else msgspec.Raw(b"[]"))
+    return frames, _boxes(annotations, keys), content.categories
 
 
 def _named(boxes: pl.DataFrame, names: dict[int, str]) -> pl.DataFrame:
     if len(names) == 1:  # CARLA's tutorial leaves the id out.
         boxes = boxes.with_columns(pl.col("category").fill_null(next(iter(names))))
     refuse(boxes, pl.col("category").is_null(), "an annotation has no category_id", "Give each one.")
-    numbers = boxes["category"].unique()
+    numbers = boxes["category"].unique(maintain_order=True)
     spelled = pl.Series([names.get(number, str(number)) for number in numbers], dtype=NAME)
     return boxes.with_columns(
         boxes["category"].replace_strict(numbers, spelled, return_dtype=NAME).alias("class")
@@ -182,36 +236,15 @@ def _classes(categories: list[_Category], boxes: pl.DataFrame) -> dict[int, str]
 def read(source: Source) -> Raw:
     paths, notes = one_split([source.path] if source.path.is_file() else _files(source), source)
     path = only(paths, "COCO file", source)
-    content = read_json(path, _Labels | list[_Box], "Mend that entry, or export the file as COCO JSON.")
-    own_of_frames, own_of_boxes = own_fields(path)
-    if isinstance(content, list):
+    frames, boxes, categories = _tables(path, source)
+    if frames is None:
         if source.labels is None:
             raise InputError("this is a list of COCO results, not labels", "Pass it as predictions.", path)
-        found = coco_results.interpret(_table(content, path).with_columns(own_of_boxes), source.labels, path)
+        found = coco_results.interpret(boxes, source.labels, path)
         return replace(found, boxes=_named(found.boxes, found.numbered_classes))
-    # Roboflow keeps each split's images beside its labels.
-    near = "" if path.parent == source.folder else f"{path.parent.name}/"
-    names = [image.file_name or str(image.id) for image in content.images]
-    frames = pl.DataFrame(
-        {
-            "image_id": _ids(content.images, "id"),
-            "frame": pl.Series(names, dtype=pl.String),
-            "image": pl.Series(
-                [source.image(near + name) if source.images else None for name in names], dtype=pl.String
-            ),
-            "width": _floats(content.images, "width"),
-            "height": _floats(content.images, "height"),
-            "time": pl.Series(_values(content.images, "timestamp"), strict=False),
-        }
-    ).with_columns(*own_of_frames, labelled=content.annotations is not None, file=pl.lit(str(path)))
-    refuse(
-        frames,
-        pl.col("image_id").is_duplicated(),
-        "the image id {image_id} is used twice",
-        "Renumber the images.",
-    )
-    boxes = _table(content.annotations or [], path).with_columns(own_of_boxes)
-    classes = _classes(content.categories, boxes)
+    twice = ~pl.col("image_id").is_first_distinct()
+    refuse(frames, twice, "the image id {image_id} is used twice", "Renumber the images.")
+    classes = _classes(categories, boxes)
     boxes = coco_results.on_frames(boxes, frames.select("image_id", "frame"))
     refuse(
         boxes,

@@ -1,13 +1,14 @@
 """The fields that a user has added to COCO's images and annotations."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from simgap.io.documents import read_json
+from simgap.io.json_lists import distinct, is_absent, values
 from simgap.io.own_columns import MAX_OWN_COLUMNS, own_table
 
 # What COCO itself, LVIS, CVAT, Roboflow and Ultralytics write.
@@ -19,10 +20,11 @@ _STANDARD = frozenset(
     keyframe""".split()  # noqa: SIM905
 )
 _WINDOWS, _WINDOW_BYTES = 32, 2**15
+_FIELD = "field_"
 
 
-def _added_keys(path: Path) -> list[str]:
-    """From evenly spread parts of the file, so that one without any is not parsed twice."""
+def added_keys(path: Path) -> list[str]:
+    """From evenly spread parts of the file, since a struct is quicker to fill than a dictionary."""
     last, keys = max(path.stat().st_size - _WINDOW_BYTES, 0), dict[bytes, None]()
     with path.open("rb") as file:
         for start in sorted({last * at // (_WINDOWS - 1) for at in range(_WINDOWS)}):
@@ -33,24 +35,23 @@ def _added_keys(path: Path) -> list[str]:
     return [name for name in names if name not in _STANDARD][:MAX_OWN_COLUMNS]
 
 
-def own_fields(path: Path) -> tuple[list[pl.Series], list[pl.Series]]:
-    """The marked columns of the images and of the annotations, also from their `attributes`."""
-    if not (keys := _added_keys(path)):
-        return [], []
-    names = {f"field_{at}": key for at, key in enumerate(keys)}
-    fields = [(name, Any, None) for name in (*names, "attributes")]
-    entry = msgspec.defstruct("Entry", fields, rename=names, gc=False)
-    entries: Any = list[entry]  # type: ignore[valid-type]
-    whole = msgspec.defstruct("File", [(name, entries | None, None) for name in ("images", "annotations")])
-    content = read_json(path, whole | entries, "Export the file as COCO JSON.")
-    images, boxes = (None, content) if isinstance(content, list) else (content.images, content.annotations)
+def with_fields(kind: type, keys: list[str], held: Any = Any) -> Any:
+    """The struct with a further field for each key."""
+    names = {f"{_FIELD}{at}": key for at, key in enumerate(keys)}
+    fields = [(name, held, None) for name in names]
+    return msgspec.defstruct(kind.__name__, fields, bases=(kind,), rename=names, gc=False) if keys else kind
 
-    def columns(rows: list[Any] | None) -> list[pl.Series]:
-        records = [
-            {key: value for name, key in names.items() if (value := getattr(row, name)) is not None}
-            | (row.attributes if isinstance(row.attributes, dict) else {})
-            for row in rows or []
-        ]
-        return own_table(records, _STANDARD)
 
-    return columns(images), columns(boxes)
+def own_fields(entries: Sequence[Any], keys: list[str]) -> list[pl.Series]:
+    """The marked columns of images or annotations that were read `with_fields`, also from `attributes`."""
+    if not keys:
+        return []
+    fields = {key: values(entries, f"{_FIELD}{at}") for at, key in enumerate(keys)}
+    fields = {key: cells for key, cells in fields.items() if not is_absent(cells)}
+    rows, places = distinct(list(zip(values(entries, "attributes"), *fields.values(), strict=True)))
+    records = [
+        {key: cell for key, cell in zip(fields, cells, strict=True) if cell is not None}
+        | (attributes if isinstance(attributes, dict) else {})
+        for attributes, *cells in rows
+    ]
+    return [column.gather(places) for column in own_table(records, _STANDARD)]

@@ -16,7 +16,7 @@ from simgap.core.dataset import NAME, Dataset
 from simgap.data.source import Raw
 from simgap.errors import InputError, some
 from simgap.io.documents import read_toml
-from simgap.io.names import each_once
+from simgap.io.names import each_once, positions
 
 COCO_IDS = [number for number in range(1, 91) if number not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _EXAMPLE = 'It may hold category_ids = "from-1", names = ["car", "truck"] and image_ids = "stems".'
@@ -45,10 +45,11 @@ def _from_ultralytics(boxes: pl.DataFrame) -> bool:
 
 def _by_stem(boxes: pl.DataFrame, known: pl.DataFrame, path: Path) -> bool:
     """Whether ids that are not all the labels' are the images' stems."""
-    given = boxes.select(pl.col("image_id").unique().cast(pl.String))
-    stems = each_once(given["image_id"], ids.frame_key)
-    is_id = given["image_id"].is_in(known["image_id"].implode())
-    if is_id.all() or not stems.is_in(each_once(known["frame"], ids.frame_key).implode()).all():
+    given = boxes.select(pl.col("image_id").unique(maintain_order=True))
+    if (is_id := positions(given["image_id"], known["image_id"].cast(NAME)).is_not_null()).all():
+        return False
+    stems = each_once(given["image_id"].cast(pl.String), ids.frame_key)
+    if not stems.is_in(each_once(known["frame"], ids.frame_key).implode()).all():
         return False
     if is_id.any():
         raise InputError(
@@ -63,8 +64,8 @@ def _by_stem(boxes: pl.DataFrame, known: pl.DataFrame, path: Path) -> bool:
 
 def on_frames(boxes: pl.DataFrame, frames: pl.DataFrame) -> pl.DataFrame:
     """With the other columns of `frames`, by `image_id`."""
-    found = boxes.select("image_id").join(frames.cast(NAME), on="image_id", how="left", maintain_order="left")
-    return boxes.with_columns(found)
+    rows = positions(boxes["image_id"], frames["image_id"].cast(NAME))
+    return boxes.with_columns(frames.drop("image_id").cast(NAME).select(pl.all().gather(rows)))
 
 
 def _on_labelled_ids(boxes: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
@@ -145,6 +146,6 @@ def interpret(boxes: pl.DataFrame, labels: Dataset, path: Path) -> Raw:
         boxes = boxes.with_columns(frame=pl.coalesce("file_name", "image_id"))
     else:
         boxes = _on_labelled_ids(boxes, known)
-    used = boxes["category"].drop_nulls().unique().sort().to_list()
+    used = boxes["category"].drop_nulls().unique(maintain_order=True).sort().to_list()
     classes, notes = _classes(used, labels, stated, path, by_stem=by_stem, from_one=from_one)
     return Raw(pl.DataFrame(), boxes, files, classes, notes)

@@ -11,9 +11,10 @@ from simgap.data.formats.video import with_video
 from simgap.data.source import Raw, Source, no_boxes, walk
 from simgap.errors import InputError
 from simgap.images.files import SUFFIXES
-from simgap.io.columns import stack, tidy
+from simgap.io.columns import tidy
 from simgap.io.delimited import Layout, cell_batches
 from simgap.io.limits import MAX_FRAMES, MAX_SETTINGS_BYTES
+from simgap.io.stacking import stack
 from simgap.io.text import first_fields, head, read_text, refuse, to_frame_numbers
 from simgap.tasks.detection.formats.drives import drive_frames
 

@@ -6,7 +6,7 @@ from itertools import islice
 import polars as pl
 
 from simgap.core.dataset import BOXES, FRAMES, NAME
-from simgap.io.columns import stack
+from simgap.io.stacking import stack
 
 _DTYPES = (
     FRAMES

@@ -4,26 +4,30 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from simgap.core.dataset import CORNERS, GRADES
+from simgap.bars import progress
+from simgap.core.dataset import CORNERS, GRADES, NAME
 from simgap.data.formats.video import with_video
 from simgap.data.source import Raw, Source, choose_camera
 from simgap.data.splits import one_split
 from simgap.errors import InputError
-from simgap.io.documents import read_json
-from simgap.io.own_columns import own_table
+from simgap.io.documents import decode_json
+from simgap.io.json_lists import NULL, JsonText, column, distinct, float_columns, is_absent, values
+from simgap.io.names import each_once
+from simgap.io.own_columns import own_table, stack_with_own
 from simgap.io.text import head
 from simgap.io.unpacking import VIDEO_SUFFIXES, archive_images
-from simgap.tasks.detection.formats.records import frame_table, record_table
 
 # BDD100K's own scoring takes each of these as an ignore region for a class.
 _DISTRACTORS = {"other person": "pedestrian", "other vehicle": "car", "trailer": "truck"}
-_DETAILS = ("score", "track", "ignore", "occlusion", "truncation", "distance")
+_MIN_BATCH_FRAMES = 200
 _FLAGS = frozenset(("crowd", "ignored", "occluded", "truncated", "Crowd", "Occluded", "Truncated"))
 _REMEDY = "A frame has a name and labels, each with a category and a box2d of x1, y1, x2, y2."
 
@@ -45,7 +49,12 @@ class _Label(msgspec.Struct, gc=False):
     box2d: _Corners | None = None
     score: float | None = None
     box3d: _Solid | None = None
-    attributes: dict[str, Any] | None = None
+    # Few are distinct, and only those are decoded.
+    attributes: msgspec.Raw = NULL
+
+
+# What a frame keeps in place of labels that have become rows of a table.
+_SOME_LABELS = [_Label()]
 
 
 class _Size(msgspec.Struct, gc=False):
@@ -75,7 +84,7 @@ class _Frame(msgspec.Struct, gc=False):
 
 
 class _File(_Frame):
-    frames: list[_Frame] | None = None
+    frames: msgspec.Raw = NULL
     config: _Config | None = None
 
 
@@ -100,15 +109,33 @@ def recognise(source: Source) -> bool:
     return any(map(is_scalabel, source.sample(".json")))
 
 
-def _frames(path: Path) -> list[_Frame]:
-    content = read_json(path, list[_Frame] | _File, _REMEDY)
-    if isinstance(content, list):
-        return content
-    for frame in content.frames or []:
-        frame.size = frame.size or (content.config and content.config.image_size)
-        if frame.objects is not None:  # BDD100K's file for one image.
-            frame.name, frame.attributes, frame.labels = content.name, content.attributes, frame.objects
-    return [content] if content.frames is None else content.frames
+def _frames(path: Path) -> Iterator[list[_Frame]]:
+    text = JsonText.of(path, _REMEDY)
+    if text.is_list:
+        yield from text.batches(_Frame)
+    elif (content := text.decode(_File)).frames == NULL:
+        yield [content]
+    else:
+        for frames in text.under("frames", content.frames).batches(_Frame):
+            for frame in frames:
+                frame.size = frame.size or (content.config and content.config.image_size)
+                if frame.objects is not None:  # BDD100K's file for one image.
+                    frame.name, frame.attributes = content.name, content.attributes
+                    frame.labels, frame.objects = frame.objects, None
+            yield frames
+
+
+def _batches(listed: dict[Path, list[_Frame]]) -> Iterator[list[_Frame]]:
+    """Fill in each file's frames, and yield them in batches that are neither tiny nor huge."""
+    batch: list[_Frame] = []
+    for path in progress(listed, "Reading Scalabel files" if len(listed) > 1 else None):
+        for frames in _frames(path):
+            listed[path] += frames
+            batch += frames
+            if len(batch) >= _MIN_BATCH_FRAMES:
+                yield batch
+                batch = []
+    yield batch
 
 
 def _numbered(frames: pl.DataFrame) -> bool:
@@ -117,6 +144,8 @@ def _numbered(frames: pl.DataFrame) -> bool:
 
 def _number_repeats(frames: list[_Frame], *, by_index: bool) -> None:
     """Frames of a video may all have its name. Then they go by their index, in predictions too."""
+    if all(frame.position is None for frame in frames):
+        return
     counts = Counter((frame.videoName or frame.video_name, frame.name) for frame in frames)
     numbered = {
         video
@@ -147,22 +176,71 @@ def _share(flag: object) -> float | None:
     return GRADES[flag] if isinstance(flag, bool) else None
 
 
-def _boxes(
-    path: Path, frame: _Frame, sequence: str, own: list[dict[str, Any] | None]
-) -> Iterator[tuple[object, ...]]:
-    for label in frame.labels or []:
-        if (box := label.box2d) is not None:  # Lanes and drivable areas have none.
-            flags, place = label.attributes or {}, label.box3d and label.box3d.location
-            own.append(None if _FLAGS.issuperset(flags) else flags)
-            yield (
-                str(path), sequence, frame.name, label.category,
-                box.x1, box.y1, box.x2 + 1, box.y2 + 1,  # x2 and y2 are the last pixel inside.
-                label.score, str(label.id) if sequence and label.id is not None else None,
-                _is_set(flags.get("crowd") or flags.get("Crowd")) or _is_set(flags.get("ignored")),
-                _share(flags.get("occluded", flags.get("Occluded"))),
-                _share(flags.get("truncated", flags.get("Truncated"))),
-                math.hypot(place[0], place[2]) if place else None,
-            )  # fmt: skip
+def _attributes(labels: list[_Label], path: Path) -> pl.DataFrame:
+    texts, places = distinct(values(labels, "attributes"), bytes)
+    given = [decode_json(text, dict[str, Any] | None, _REMEDY, path, "labels.attributes") for text in texts]
+    rows = [
+        (
+            _is_set(flags.get("crowd") or flags.get("Crowd")) or _is_set(flags.get("ignored")),
+            _share(flags.get("occluded", flags.get("Occluded"))),
+            _share(flags.get("truncated", flags.get("Truncated"))),
+        )
+        for flags in (one or {} for one in given)
+    ]
+    table = pl.DataFrame(
+        rows, {"ignore": pl.Boolean, "occlusion": pl.Float64, "truncation": pl.Float64}, orient="row"
+    )
+    return table.with_columns(own_table(given, _FLAGS))[places]
+
+
+def _boxes(frames: list[_Frame], first: int, path: Path, *, in_sequences: bool) -> pl.DataFrame:
+    """`row` counts the frames from `first`. They give up their labels, which take most of the memory."""
+    # Lanes and drivable areas have no box.
+    boxed = [[label for label in frame.labels or () if label.box2d is not None] for frame in frames]
+    labels = list(chain.from_iterable(boxed))
+    for frame in frames:
+        frame.labels = frame.labels and _SOME_LABELS
+    left, top, right, bottom = float_columns(values(labels, "box2d")) if labels else np.empty((4, 0))
+    # x2 and y2 are the last pixel inside.
+    boxes = pl.DataFrame([left, top, right + 1, bottom + 1], CORNERS, orient="col").with_columns(
+        *_attributes(labels, path),
+        column(labels, "category", NAME).alias("class"),
+        row=np.repeat(np.arange(first, first + len(frames), dtype=np.uint32), list(map(len, boxed))),
+    )
+    if (scores := column(labels, "score", pl.Float64())).count():
+        boxes = boxes.with_columns(score=scores)
+    # Outside a video, ids only number the boxes.
+    if in_sequences or any(one.videoName or one.video_name or one.position is not None for one in frames):
+        boxes = boxes.with_columns(track=column(labels, "id", NAME))
+    if not is_absent(solids := values(labels, "box3d")):
+        places = (solid and solid.location for solid in solids)
+        distances = [math.hypot(place[0], place[2]) if place else None for place in places]
+        boxes = boxes.with_columns(distance=pl.Series(distances, dtype=pl.Float64))
+    return boxes
+
+
+def _frame_table(listed: dict[Path, list[_Frame]], prefixes: dict[Path, str]) -> pl.DataFrame:
+    frames = list(chain.from_iterable(listed.values()))
+    files = np.repeat(np.arange(len(listed)), list(map(len, listed.values())))
+    sequences = [
+        prefixes[path] + (one.videoName or one.video_name or "") for path in listed for one in listed[path]
+    ]
+    unsized = _Size()
+    sizes = [frame.size or unsized for frame in frames]
+    conditions, places = distinct(values(frames, "attributes"))
+    scenes = pl.DataFrame({"scene": map(_scene, conditions)}, {"scene": pl.String})
+    return pl.DataFrame(
+        {
+            "file": pl.Series(map(str, listed), dtype=pl.String).gather(files),
+            "sequence": pl.Series(sequences, dtype=pl.String),
+            "frame": column(frames, "name", pl.String()),
+            "width": column(sizes, "width", pl.Float64()),
+            "height": column(sizes, "height", pl.Float64()),
+            "time": pl.Series(
+                [one.timestamp if (at := one.position) is None else at for one in frames], strict=False
+            ),
+        }
+    ).with_columns(scenes.with_columns(own_table(conditions))[places])
 
 
 def _images(source: Source, frames: pl.DataFrame) -> pl.Series:
@@ -181,48 +259,38 @@ def read(source: Source) -> Raw:
     cameras = {path: path.parent.name if path.name.lower() == "det_2d.json" else "" for path in paths}
     chosen, notes = choose_camera(cameras.values(), source, "front")
     paths = [path for path in paths if cameras[path] in chosen]
-    listed, labels, times, conditions = [], [], [], []
-    own: list[dict[str, Any] | None] = []
+    listed: dict[Path, list[_Frame]] = {path: [] for path in paths}
+
+    def box_tables() -> Iterator[pl.DataFrame]:
+        first = 0
+        for batch in _batches(listed):
+            yield _boxes(batch, first, source.path, in_sequences=len(chosen) > 1)
+            first += len(batch)
+
+    boxes = stack_with_own(box_tables())
     by_index = source.labels is not None and _numbered(source.labels.frames)
-
-    def rows() -> Iterator[tuple[object, ...]]:
-        for path in paths:
-            _number_repeats(frames := _frames(path), by_index=by_index)
-            for frame in frames:
-                if not frame.name:
-                    raise InputError("a frame has no name", _REMEDY, path)
-                video = frame.videoName or frame.video_name or ""
-                sequence, size = (
-                    f"{cameras[path]}/{video}" if len(chosen) > 1 else video,
-                    frame.size or _Size(),
-                )
-                listed.append(
-                    (str(path), sequence, frame.name, _scene(frame.attributes), size.width, size.height)
-                )
-                times.append(frame.timestamp if frame.position is None else frame.position)
-                labels.append(None if frame.labels is None else len(frame.labels))
-                conditions.append(frame.attributes)
-                yield from _boxes(path, frame, sequence, own)
-
-    boxes = record_table(rows(), ("file", "sequence", "frame", "class", *CORNERS, *_DETAILS))
-    boxes = boxes.with_columns(own_table(own, _FLAGS))
-    labelled = any(count is not None for count in labels)
-    if boxes.is_empty() and (any(labels) if source.labels is None else listed and not labelled):
+    for path, own in listed.items():
+        _number_repeats(own, by_index=by_index)
+        if not all(values(own, "name")):
+            raise InputError("a frame has no name", _REMEDY, path)
+    labels = [frame.labels for own in listed.values() for frame in own]
+    labelled = labels.count(None) < len(labels)
+    if boxes.is_empty() and (any(labels) if source.labels is None else labels and not labelled):
         raise InputError("no label has a box2d", _REMEDY, source.path)
     if boxes.is_empty() and any(labels):
         notes.append(f"No prediction in {source.path.name} has a box2d, so it holds no detections.")
-    frames = frame_table(listed, ("file", "sequence", "frame", "scene", "width", "height"))
-    frames = frames.with_columns(
-        *own_table(conditions),
-        image=_images(source, frames),
-        labelled=labelled,
-        time=pl.Series(times, strict=False),
+    frames = _frame_table(listed, {path: f"{cameras[path]}/" if len(chosen) > 1 else "" for path in paths})
+    frames = frames.with_columns(image=_images(source, frames), labelled=labelled)
+    boxes = boxes.drop("row").with_columns(
+        frames.select("file", "sequence", "frame").cast(NAME)[boxes["row"]]
     )
+    if "track" in boxes.columns:
+        boxes = boxes.with_columns(pl.when(pl.col("sequence") != "").then("track"))
     if source.labels is None:
         distractor = pl.col("class").is_in(list(_DISTRACTORS))
         boxes = boxes.with_columns(
-            pl.col("class").replace(_DISTRACTORS), ignore=pl.col("ignore") | distractor
+            each_once(boxes["class"], lambda name: name.replace(_DISTRACTORS)),
+            ignore=pl.col("ignore") | distractor,
         )
-    boxes = boxes if boxes["score"].count() else boxes.drop("score")
     raw = Raw(frames, boxes, paths, notes=split_notes + notes, named_by_file=True)
     return with_video(raw, source) if _numbered(frames) else raw

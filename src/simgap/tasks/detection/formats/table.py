@@ -9,9 +9,10 @@ from simgap.data.formats import table
 from simgap.data.formats.table import FRAME_COLUMNS, having
 from simgap.data.formats.video import with_video
 from simgap.data.source import Raw, Source
-from simgap.io.columns import column_batches, stack
+from simgap.io.columns import column_batches
 from simgap.io.names import run_starts
 from simgap.io.own_columns import frame_values
+from simgap.io.stacking import stack
 from simgap.io.text import refuse
 from simgap.tasks.detection import solids
 
@@ -31,16 +32,17 @@ def read_table(source: Source, path: Path, names: list[str], shape: tuple[str, .
     if source.labels:
         own = {name: own[name] for name in ("distance", *source.labels.own_columns("boxes")) if name in own}
     wanted = {name: DTYPES.get(name, pl.Float64()) for name in known} | dict.fromkeys(own, pl.String())
-    frame_parts, box_parts, shaping = [], [], list({*CORNERS, *shape} & set(names))
-    for rows in map(
-        table.checked_rows, column_batches(path, ("frame", "class", *shape), wanted, source.table)
-    ):
+    frame_parts, shaping = [], list({*CORNERS, *shape} & set(names))
+
+    def without_frames(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = table.checked_rows(rows)
         starts = run_starts(having(rows, *FRAME_COLUMNS, *own)).arg_true()
         frame_parts.append(having(rows, *FRAME_COLUMNS, *time, *own, "file", "line")[starts])
         boxes = having(rows, *dict.fromkeys((*box_columns, *own)), "file", "line")
-        box_parts.append(boxes.filter(pl.any_horizontal(pl.col(shaping).is_not_null())))
+        return boxes.filter(pl.any_horizontal(pl.col(shaping).is_not_null()))
+
+    boxes = stack(map(without_frames, column_batches(path, ("frame", "class", *shape), wanted, source.table)))
     frames = stack(frame_parts)
-    boxes = stack(box_parts.pop(0) for _ in range(len(box_parts)))
     table.check_names(frames)
     notes = []
     if solid and shape == CORNERS and "distance" not in names:

@@ -48,7 +48,7 @@ def _checked_boxes(boxes: pl.DataFrame) -> pl.DataFrame:
     )
     refuse(
         boxes,
-        pl.any_horizontal(pl.col(CORNERS).abs() > MAX_PIXELS_AWAY),
+        pl.any_horizontal(pl.col(CORNERS[:2]) < -MAX_PIXELS_AWAY, pl.col(CORNERS[2:]) > MAX_PIXELS_AWAY),
         "the box ({left:g}, {top:g}, {right:g}, {bottom:g}) is far outside any image",
         "Give its corners in pixels.",
     )
@@ -84,7 +84,7 @@ def scored_boxes(rows: pl.DataFrame) -> pl.DataFrame:
         refuse(rows, wrong, "the score is {score:g}, and most look like percent", "Divide the scores by 100.")
     remedy = "Scale the scores to 0..1: percent by dividing by 100, and logits with a sigmoid."
     refuse(rows, wrong, "the score is {score:g}", remedy)
-    return rows.with_columns(score.clip(0, 1))
+    return rows if rows.select(score.is_between(0, 1).all()).item() else rows.with_columns(score.clip(0, 1))
 
 
 def explained(error: InputError, rows: pl.DataFrame, slip: tuple[str, str] | None = None) -> InputError:
