@@ -16,6 +16,8 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# For a shortcut that pays only in Python. Compiled kernels that import it find it false.
+INTERPRETED = True
 # A step takes about a microsecond, so a process interprets for about as long as Numba takes to load.
 steps_left = 750_000
 # A longer call shows that the input is large, and that the rest would be spent in vain.
@@ -30,7 +32,7 @@ def _compiled_module(module: str) -> dict[str, Any]:
     """A copy of the module's names, in which its kernels are compiled and call each other."""
     from numba import njit
 
-    names = dict(_functions[module][0][0].__globals__)
+    names = dict(_functions[module][0][0].__globals__, INTERPRETED=False)
     for function, options in _functions[module]:
         copy = FunctionType(function.__code__, names, argdefs=function.__defaults__)
         names[function.__name__] = njit(**options)(copy)
