@@ -29,7 +29,13 @@ def test_simulate_takes_conditions_either_way_and_says_what_it_did(scene_file, t
 
 
 @pytest.mark.parametrize(
-    "command", [["simulate", "nowhere.toml"], ["simulate", "crossing", "--frames", "0"], ["clone", "nowhere"]]
+    "command",
+    [
+        ["simulate", "nowhere.toml"],
+        ["simulate", "crossing", "--frames", "0"],
+        ["clone", "nowhere"],
+        ["simulate", "track", "--boxes", "whole"],
+    ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(command, tmp_path, capsys):
     assert main([*command, "--out", str(tmp_path / "out")]) == 2

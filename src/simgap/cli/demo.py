@@ -60,12 +60,26 @@ def _runs(out: Path, model: str | None, data: Path | None) -> None:
 
 
 def _detection(out: Path, model: str | None, data: Path | None, options: dict[str, Any]) -> None:
+    import numpy as np
+
     from simgap.api.comparing import compare
-    from simgap.simulate.demo import CLASSES, MODEL, demo_data
+    from simgap.runtime.workers import on_cluster
+    from simgap.simulate.demo import CLASSES, IMAGE_SIZE, MODEL, SIZE, demo_data, demo_folder
+    from simgap.simulate.render.compiling import compiling_aside
     from simgap.tasks.detection.models.opening import open_detector
 
-    open_detector(model := model or MODEL, **options)
-    print("The first run renders frames and runs the detector, which takes a few minutes.", file=sys.stderr)
+    if not model:
+        model, options["image_size"] = MODEL, options.get("image_size") or IMAGE_SIZE
+    detector = open_detector(model, **options)
+    if not demo_folder(data).exists():
+        print(
+            "The first run renders frames and runs the detector, which takes a minute or two.",
+            file=sys.stderr,
+        )
+        if model == MODEL and not on_cluster():
+            # Compiling the ray tracer and the network each takes one core for several seconds.
+            with compiling_aside():
+                detector([np.random.default_rng(0).integers(256, size=(*SIZE[::-1], 3), dtype=np.uint8)])
     frames = demo_data(data)
     finish(compare(frames.real, frames.sim, model=model, classes=CLASSES, about=frames.about, **options), out)
     print(f"Frames: {frames.real.parent}")

@@ -37,6 +37,7 @@ def simulate(
         day, day-rain, night, night-rain, fog, motion-blur, or one from the scene file. Repeatable.
     video
         Drive the vehicles along their lanes, instead of placing them anew in each frame.
+        The track is always video.
     boxes
         Draw each box around the vehicle's visible pixels, or around all of it.
     """

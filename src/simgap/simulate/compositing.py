@@ -87,7 +87,7 @@ def _original(camera: Pinhole, vehicle: Placed, box: NDArray) -> Mask:
     """Where the real vehicle can be: in its 2D box, and in the outline of its 3D box."""
     shape = camera.height, camera.width
     outline, found = np.zeros(shape, np.uint8), np.zeros(shape, bool)
-    corners = cv2.convexHull(camera.project(vehicle.outline()).round().astype(np.int32))
+    corners = cv2.convexHull(camera.project(vehicle.outline).round().astype(np.int32))
     cv2.fillConvexPoly(outline, corners, 1)
     # A 3D box is fitted to a laser scan, and can be some pixels off in the photo.
     reach = ERASE_MARGIN + round(0.04 * (box[3] - box[1]))
@@ -121,7 +121,7 @@ def _erase(photo: Rgb, mask: Mask) -> Rgb:
 
 def _shade_under(camera: Pinhole, vehicle: Placed, original: Mask, background: Light) -> None:
     """The real shadow stays in the photo, but the part of it under the vehicle was erased."""
-    corners = vehicle.outline()
+    corners = vehicle.outline
     footprint = camera.project(corners[corners[:, 2] < corners[:, 2].mean()]).round().astype(np.int32)
     shade = cv2.fillConvexPoly(np.zeros(original.shape, np.uint8), cv2.convexHull(footprint), 1) * original
     softness = np.clip(0.015 * np.sqrt(original.sum()), 0.5, 4)

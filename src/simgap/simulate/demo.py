@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,7 +19,15 @@ from simgap.simulate.standin import Labelling, StandIn
 
 MODEL = "facebook/detr-resnet-50"
 CLASSES = {"vehicle": list(VEHICLE_CLASSES)}
-SIZE = 640, 240  # DETR enlarges a frame to 1333 pixels across, so a low one costs it less.
+# Small frames are quick to render and to run. DETR would enlarge them to 1333 pixels across, at eight times
+# the cost, and it fails on inputs under about 250 pixels high.
+SIZE, IMAGE_SIZE = (384, 216), 480
+SAMPLES = 3  # Few will do, since both sides show the same rendering.
+# Changes to each place's camera and traffic, which keep its vehicles large enough in so small a frame.
+CLOSE_UPS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "crossing": ({"field_of_view": 40}, {"count": (5, 8), "reach": 42}),
+    "highway": ({"field_of_view": 27, "look_at": (0, 41, 0)}, {"count": (7, 11), "reach": 62, "gap": 4}),
+}
 
 
 class DemoScene(msgspec.Struct, frozen=True):
@@ -31,11 +39,12 @@ class DemoScene(msgspec.Struct, frozen=True):
     summary: str
 
 
+# With fewer frames, verdicts and causes would depend on the seed. benchmarks/demo.py checks them.
 SCENES = {
     "crossing-day": DemoScene(
         "crossing",
         "day",
-        90,
+        100,
         StandIn(Effects(noise=0.01, jpeg=92), Labelling(jitter=0.02)),
         None,
         "a good camera and careful labels",
@@ -43,16 +52,16 @@ SCENES = {
     "crossing-night": DemoScene(
         "crossing",
         "night",
-        45,
-        StandIn(Effects(blur=1.0, vignette=0.4, exposure=-0.7, noise=0.06, colour=(0.9, 1, 1.15), jpeg=40)),
+        28,
+        StandIn(Effects(blur=1.1, vignette=0.4, exposure=-0.8, noise=0.07, colour=(0.9, 1, 1.15), jpeg=35)),
         "appearance",
         "a poor camera",
     ),
     "highway-rain": DemoScene(
         "highway",
         "day-rain",
-        45,
-        StandIn(labelling=Labelling(smallest=20, most_occluded=0.3, most_truncated=0.3, jitter=0.02)),
+        48,
+        StandIn(labelling=Labelling(smallest=40, most_occluded=0.3, most_truncated=0.3, jitter=0.02)),
         "labels",
         "labels that skip small and partly hidden vehicles",
     ),
@@ -65,19 +74,25 @@ class DemoData(NamedTuple):
     about: str
 
 
-def demo_data(folder: str | Path | None = None, scenes: dict[str, DemoScene] = SCENES) -> DemoData:
+def demo_folder(folder: str | Path | None, scenes: dict[str, DemoScene] = SCENES, *, seed: int = 0) -> Path:
+    return Path(folder).expanduser() if folder else cache_folder() / "demo" / fingerprint(scenes, seed)[:12]
+
+
+def demo_data(
+    folder: str | Path | None = None, scenes: dict[str, DemoScene] = SCENES, *, seed: int = 0
+) -> DemoData:
     """Write `stand-in` and `sim` into the folder, or by default into the cache, unless they are there."""
-    home = Path(folder).expanduser() if folder else cache_folder() / "demo" / fingerprint(scenes)[:12]
-    places = {one.place: _busy(read_scene(one.place)) for one in scenes.values()}
+    home = demo_folder(folder, scenes, seed=seed)
+    places = {one.place: _close_up(one.place) for one in scenes.values()}
     entries = [
         Entry(name, name, f"{number:06d}") for name, one in scenes.items() for number in range(one.frames)
     ]
-    simulators = {name: Resident(partial(Simulator, place)) for name, place in places.items()}
+    simulators = {name: Resident(partial(Simulator, place, seed=seed)) for name, place in places.items()}
 
     def clean(entry: Entry) -> Frame:
         return simulators[scenes[entry.scene].place]().frame(int(entry.frame), scenes[entry.scene].condition)
 
-    settings: dict[str, object] = {"scenes": scenes, "places": places}
+    settings: dict[str, object] = {"scenes": scenes, "places": places, "seed": seed}
     sim = write_frames(home / "sim", entries, clean, VEHICLE_CLASSES, settings)
     records = {record.entry: (number, record) for number, record in enumerate(sim.records)}
 
@@ -85,17 +100,21 @@ def demo_data(folder: str | Path | None = None, scenes: dict[str, DemoScene] = S
         check_shared(home / "sim" / MANIFEST)
         number, record = records[entry]
         return scenes[entry.scene].planted.apply(
-            read_frame(home / "sim", record), np.random.default_rng(number)
+            read_frame(home / "sim", record), np.random.default_rng([seed, number])
         )
 
-    real = write_frames(home / "stand-in", entries, stand_in, VEHICLE_CLASSES, settings | {"stand-in": True})
+    settings |= {"stand-in": True}
+    real = write_frames(
+        home / "stand-in", entries, stand_in, VEHICLE_CLASSES, settings, description="Making the stand-in"
+    )
     return DemoData(real.folder, sim.folder, _about(scenes))
 
 
-def _busy(scene: Scene) -> Scene:
-    """With many vehicles in each frame, fewer frames are needed for a verdict."""
-    camera = replace(scene.camera, width=SIZE[0], height=SIZE[1])
-    return replace(scene, camera=camera, traffic=replace(scene.traffic, count=(8, 16)))
+def _close_up(place: str) -> Scene:
+    scene = read_scene(place)
+    view, traffic = CLOSE_UPS.get(place, ({}, {}))
+    camera = replace(scene.camera, width=SIZE[0], height=SIZE[1], samples=SAMPLES, **view)
+    return replace(scene, camera=camera, traffic=replace(scene.traffic, **traffic))
 
 
 def _about(scenes: dict[str, DemoScene]) -> str:

@@ -69,6 +69,7 @@ def write_frames(
     settings: dict[str, object],
     boxes: Boxes = "visible",
     tables: Callable[[Sequence[Record]], dict[str, bytes]] | None = None,
+    description: str = "Rendering",
 ) -> Written:
     """Make each frame that the folder lacks, and then the tables: by default, of boxes.
 
@@ -85,7 +86,7 @@ def write_frames(
         _check_same_frames(folder, done, make)
         folder.write({MANIFEST: as_json(manifest)})
     missing = [entry for entry in entries if entry not in done]
-    for record, files in map_items(partial(_frame, make), missing, description="Rendering", threads=True):
+    for record, files in map_items(partial(_frame, make), missing, description=description, threads=True):
         folder.write(files | {record.entry.path("records"): msgspec.json.encode(record)})
         done[record.entry] = record
     records = [done[entry] for entry in entries]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from simgap.images.files import Rgb
 from simgap.simulate import weather
 from simgap.simulate.render.camera import Pinhole
+from simgap.simulate.render.compiling import compile_kernels
 from simgap.simulate.render.mesh import Placed, transformed
 from simgap.simulate.render.picture import SAMPLES, Backdrop, Sight, look, render
 from simgap.simulate.render.rays import NOTHING
@@ -74,6 +75,7 @@ class Shot(NamedTuple):
 
     def world(self) -> World:
         """Its first objects are the actors."""
+        compile_kernels()
         vehicles, lighting = [actor.placed for actor in self.actors], weather.lighting(self.condition)
         if self.condition.lamps:
             beams = [lamp for vehicle in vehicles for lamp in weather.headlights(vehicle)]

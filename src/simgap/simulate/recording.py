@@ -32,6 +32,8 @@ def simulate(
     """
     if frames < 1 or not conditions:
         raise InputError("There is nothing to render", "Ask for at least one frame and one condition.")
+    if scene == TRACK and boxes != "visible":
+        raise InputError("The track has no vehicles, and so no boxes", "Drop --boxes.")
     names = list(dict.fromkeys([conditions] if isinstance(conditions, str) else conditions))
     with cluster(ray):
         if scene == TRACK:

@@ -54,7 +54,7 @@ def _terrain(feet: NDArray) -> Terrain:
 def _view_of(vehicle: Placed) -> list[float]:
     """The footprint of the line of sight to a vehicle, with the vehicle at its end."""
     x, y = vehicle.matrix[:2, 3]
-    reach = np.linalg.norm(np.ptp(vehicle.outline()[:, :2], axis=0))
+    reach = np.linalg.norm(np.ptp(vehicle.outline[:, :2], axis=0))
     return [x / 2, y / 2, math.atan2(y, x), math.hypot(x, y) + reach, float(reach)]
 
 

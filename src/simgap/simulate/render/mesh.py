@@ -68,6 +68,7 @@ class Placed:
     paint: Vector = (1, 1, 1)
     travel: Vector = (0, 0, 0)  # How far it moves while the shutter is open.
 
+    @cached_property
     def outline(self) -> NDArray:
         """The corners of its box when the shutter opens and when it closes."""
         corners = np.stack(np.meshgrid(*self.mesh.bounds.T), axis=-1).reshape(-1, 3)

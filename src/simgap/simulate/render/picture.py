@@ -125,9 +125,9 @@ def _changed(sums: NDArray, before: NDArray) -> NDArray:
 def _subject_counts(world: World, camera: Pinhole, sight: Sight, subjects: int, samples: int) -> NDArray:
     counts = np.zeros(sight.objects.shape, np.int64)
     for index, one in enumerate(world.objects[:subjects]):
-        opening, closing = camera.project(one.outline()).reshape(2, -1, 2)
+        opening, closing = camera.project(one.outline).reshape(2, -1, 2)
         across, down = np.minimum(np.abs(closing - opening).max(axis=0), 200)
-        window = camera.window(one.outline(), margin=4)
+        window = camera.window(one.outline, margin=4)
         if (own := sight.objects[window] == index).any():
             # A few rows more, for the shadow where it meets the road.
             swept = cv2.dilate(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,14 @@ class Lighting:
     lamps: Sequence[Lamp] = ()
     glow: float = 0  # Scales every material's glow.
     wetness: float = 0
+
+    @cached_property
+    def mean_sky(self) -> NDArray:
+        every = max(1, len(self.sky) // 32)
+        rough = self.sky[::every, ::every]
+        height = np.maximum(sky_directions(len(rough))[..., 2], 0)
+        weight = height * (1 + height) ** 2  # The cosine, times a pixel's solid angle.
+        return np.tensordot(weight, rough, 2) / weight.sum()
 
     def weathered(self, material: Material) -> Material:
         red, green, blue = (self.glow * part for part in material.glow)
@@ -87,7 +96,7 @@ class World:
         self.objects, self.lighting = objects, lighting
         meshes = list(dict.fromkeys(one.mesh for one in objects))
         trees, triangles, details, material = zip(*(mesh.packed for mesh in meshes), strict=True)
-        outlines = np.array([one.outline() for one in objects])
+        outlines = np.array([one.outline for one in objects])
         top = build_tree(outlines.min(axis=1), outlines.max(axis=1), leaf_size=1)
         first_nodes = len(top.boxes) + _starts([tree.boxes for tree in trees])
         starts = np.column_stack([first_nodes, _starts(triangles)])
@@ -110,7 +119,7 @@ class World:
             *_atlas(self.materials),
             LEVELS,
         )
-        distant = [*lighting.sun_direction, *lighting.sun, *_mean_sky(lighting.sky)]
+        distant = [*lighting.sun_direction, *lighting.sun, *lighting.mean_sky]
         lamps = np.array([_lamp_row(lamp) for lamp in lighting.lamps], float).reshape(-1, 11)
         self.lights = Lights(lighting.sky, np.array([distant], float), lamps)
 
@@ -158,10 +167,3 @@ def _atlas(materials: Sequence[Material]) -> tuple[NDArray, NDArray]:
     }
     table = np.array([places.get(id(one.texture), (0, 0, 0)) for one in materials], np.int64)
     return table, np.concatenate([*texels, np.zeros((1, 3), np.uint8)])
-
-
-def _mean_sky(sky: Light) -> NDArray:
-    rough = sky[:: max(1, len(sky) // 32), :: max(1, len(sky) // 32)]
-    height = np.maximum(sky_directions(len(rough))[..., 2], 0)
-    weight = height * (1 + height) ** 2  # The cosine, times a pixel's solid angle.
-    return np.tensordot(weight, rough, 2) / weight.sum()

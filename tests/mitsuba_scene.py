@@ -1,4 +1,4 @@
-"""A simulator's world as a Mitsuba 3 scene: the reference for our ray tracer, in tests and benchmarks."""
+"""A simulator's world as a Mitsuba 3 scene: the reference for our ray tracer."""
 
 import math
 
