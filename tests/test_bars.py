@@ -51,7 +51,7 @@ def test_one_long_call_shows_in_a_terminal_and_leaves_only_what_was_printed(monk
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     monkeypatch.setattr(sys, "stdout", terminal)
     with command(), step("Reading \x1b[2Jnight.csv"):
-        wait_for("Reading ?[2Jnight.csv: ", terminal)
+        wait_for("Reading ?[2Jnight.csv", terminal)
         print("ok")
         with step("Scoring", total=4):
             wait_for("0/4", terminal)
@@ -77,7 +77,7 @@ def test_it_can_be_turned_off(monkeypatch):
         monkeypatch.setenv("SIMGAP_PROGRESS", setting)
         with step(f"Setting {setting}", at_once=True):
             pass
-    assert log.getvalue() == "Setting 1: 0 s so far\n"
+    assert log.getvalue() == "Setting 1\n"
 
 
 def test_the_time_left_comes_from_the_measured_pace_alone():

@@ -112,15 +112,17 @@ def describe(steps: list[Step], now: float, *, bar: str = "") -> str:
     """The outermost step that has a total, then the innermost. `bar` holds its full and its empty cell."""
     inner = steps[-1]
     main = next((one for one in steps if one.total), inner)
-    parts = [f"{main.description}:"]
+    left, spent = main.seconds_left(now), now - main.started
+    figures = [count] if (count := main.count()) else []
+    if left is not None:
+        figures.append(f"{_duration(left + 0.5)} left")
+    elif spent >= 1:
+        figures.append(f"{_duration(spent)} so far")
+    parts = [f"{main.description}:" if figures else main.description]
     if bar and main.total:
         parts.append((bar[0] * int(BAR_WIDTH * min(main.done / main.total, 1))).ljust(BAR_WIDTH, bar[1]))
-    if count := main.count():
-        parts.append(f"{count},")
-    if (left := main.seconds_left(now)) is None:
-        parts.append(f"{_duration(now - main.started)} so far")
-    else:
-        parts.append(f"{_duration(left + 0.5)} left")
+    if figures:
+        parts.append(", ".join(figures))
     if inner is not main:
         parts.append(f"({inner.description} {inner.count()}".rstrip() + ")")
     # Descriptions hold users' file names, which must not reach a terminal as control codes.
