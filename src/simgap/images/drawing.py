@@ -77,9 +77,9 @@ def annotated_jpeg(pixels: Rgb, marks: Iterable[Mark], width: int = 900) -> byte
     return as_jpeg(image)
 
 
-def as_jpeg(image: Image.Image) -> bytes:
+def as_jpeg(image: Image.Image, quality: int = 82) -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=82)
+    image.save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
 
 

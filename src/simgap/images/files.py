@@ -32,15 +32,20 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
         raise BadImage(f"the image cannot be read ({error})", "Replace or remove it.", path) from error
 
 
-def read_rgb(path: str | Path) -> Rgb:
+def read_image(path: str | Path) -> Image.Image:
     """The image as it is displayed: upright, 8 bits, three channels."""
     with _opened(path) as image:
         if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
             raise ValueError("its values are floating-point, signed or of 32 bits, so white is unknown")
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it.
-            return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
-        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+            return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
+        image.load()
+        return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def read_rgb(path: str | Path) -> Rgb:
+    return np.array(read_image(path))
 
 
 def read_size(path: str | Path) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from simgap.core.dataset import CORNERS
 from simgap.core.examples import Album
 from simgap.core.gallery import Case, Frame, Side
 from simgap.images.drawing import Box, as_jpeg
-from simgap.images.files import BadImage, read_rgb
+from simgap.images.files import BadImage, read_image
 from simgap.workflows.gallery.canvases import crop_around, cropped, reach, size_of
 from simgap.workflows.gallery.failures import DomainCases
 
@@ -24,6 +24,8 @@ MAX_BYTES, MAX_SHAPES = 7_000_000, 30_000
 MAX_WIDTH, CROP_WIDTH = 1280, 280
 # The share of the bytes that is for whole frames. The rest is for crops.
 _FOR_FRAMES = 0.75
+# With the bytes limited, a moderate quality leaves room for more pixels.
+_QUALITY = 72
 _THREADS = 4
 
 
@@ -32,7 +34,7 @@ def _fitted(image: Image.Image, width: int, room: float) -> tuple[bytes, int]:
     while True:
         small = image.copy()
         small.thumbnail((width, width), Image.Resampling.HAMMING)
-        jpeg = as_jpeg(small)
+        jpeg = as_jpeg(small, _QUALITY)
         if len(jpeg) <= room or max(small.size) <= 32:
             return jpeg, small.width
         width = int(0.95 * max(small.size) * (room / len(jpeg)) ** 0.5)
@@ -42,7 +44,9 @@ def _thumbnails(canvas: Canvas, size: Size, crops: Sequence[Box], room: float) -
     """By its position, that of each crop for which the frame's is too coarse. The frame's is at -1."""
     if not canvas.image:
         return {}
-    image = Image.fromarray(canvas.overlay(read_rgb(canvas.image)))
+    image = read_image(canvas.image)
+    if canvas.overlay is not np.asarray:
+        image = Image.fromarray(canvas.overlay(np.array(image)))
     jpeg, width = _fitted(image, MAX_WIDTH, _FOR_FRAMES * room * len(crops))
     jpegs = {-1: jpeg}
     for at, crop in enumerate(crops):
