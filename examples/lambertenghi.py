@@ -68,11 +68,11 @@ def main(arguments=None):
         ):
             return status
 
-    # Virtual KITTI's frames are twins of KITTI's. Two tubs are separate drives.
+    # Virtual KITTI's frames are paired with KITTI's. Two tubs are separate drives.
     settings = Settings(minutes=given.minutes, paired=None if steering else True, **epochs)
     train_cyclegan(real, sim, out / "cyclegan", settings)
     candidates = translate(sim, out / "cyclegan", out / "translated")
-    # KITTI tracking comes without masks, so there pix2pix learns from the twins.
+    # KITTI tracking comes without masks, so there pix2pix learns from the pairs.
     train_pix2pix(real, sim, out / "pix2pix", settings, masks=steering, road_colours=given.real_road)
     candidates += translate(sim, out / "pix2pix", out / "translated", road_colours=given.sim_road)
 

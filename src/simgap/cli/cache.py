@@ -22,7 +22,7 @@ def cache(*parts: str, clear: Flag = False) -> None:
     from simgap.runtime import cache_folder, inventory
 
     if unknown := set(parts) - inventory.PARTS.keys():
-        raise InputError(f"The cache has no part {some(unknown)}", f"Choose from {some(inventory.PARTS)}.")
+        raise InputError(f"the cache has no part {some(unknown)}", f"Choose from {some(inventory.PARTS)}.")
     act = inventory.clear if clear else inventory.usage
     found = {part: act(part) for part in inventory.PARTS if part in parts or not parts}
     table = Table(

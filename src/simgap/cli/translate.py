@@ -50,11 +50,11 @@ def translate(
     from simgap.translate.translating import translate
 
     if bool(translator) == bool(effect):
-        raise InputError("It takes either a translator or effects", "Give one of --translator and --effect.")
+        raise InputError("translate takes either a translator or effects", "Give one of --translator and --effect.")
     chosen = translator or parse_effects(effect)
     reading = taken(options, ReadingOptions)
     (dataset,) = read_each([sim], **reading)
-    (colours,) = colour_rules(options.pop("road_colours", ()), ["sim"])
+    _, colours = colour_rules(options.pop("road_colours", ()), ["real", "sim"])
     written = translate(
         dataset, chosen, out, scenes=scene, at=at, classes=classes, road_colours=colours, **options
     )
