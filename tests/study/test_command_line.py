@@ -216,3 +216,9 @@ def test_the_report_in_a_browser(tmp_path):
 def test_a_second_value_is_not_just_a_missing_file(capsys):
     assert main(["compare", "real", "sim", "--classes", "car", "van"]) == 2
     assert "van was taken for a simulator" in capsys.readouterr().err
+
+
+def test_a_margin_that_no_check_takes_is_refused(tmp_path):
+    (tmp_path / "study.toml").write_text('real = "a"\nsim = "b"\n[[check]]\nmargin = 0.1\n')
+    with pytest.raises(simgap.InputError, match="--margin would change nothing"):
+        simgap.compare(tmp_path / "study.toml", margin=0.01)

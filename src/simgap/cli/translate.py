@@ -50,7 +50,9 @@ def translate(
     from simgap.translate.translating import translate
 
     if bool(translator) == bool(effect):
-        raise InputError("translate takes either a translator or effects", "Give one of --translator and --effect.")
+        raise InputError(
+            "translate takes either a translator or effects", "Give one of --translator and --effect."
+        )
     chosen = translator or parse_effects(effect)
     reading = taken(options, ReadingOptions)
     (dataset,) = read_each([sim], **reading)

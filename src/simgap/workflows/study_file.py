@@ -1,7 +1,7 @@
 """Reading a study file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -96,6 +96,20 @@ def _refuse_unknown(content: dict[str, Any], path: Path) -> None:
                 raise InputError(f"[{heading}] has no key {key}", remedy, path)
 
 
+def _refuse_idle(options: Options, changed: Collection[str], path: Path) -> None:
+    """A stricter margin that no check takes would pass for having been met."""
+    for name in ("margin", "side", "min_score"):
+        if (
+            name in changed
+            and options.checks
+            and all(getattr(one, name) is not None for one in options.checks)
+        ):
+            problem = f"every check states its own {name}, so --{name.replace('_', '-')} would change nothing"
+            raise InputError(
+                problem, "Change it in the checks, or remove it from those that should follow.", path
+            )
+
+
 def read_study(path: Path, overrides: Mapping[str, Any], *, run_code: bool) -> Study:
     """Paths in the file start from its folder. It may come from someone else, and is trusted with little."""
     content = read_toml(path, dict[str, Any], _KEYS)
@@ -121,10 +135,12 @@ def read_study(path: Path, overrides: Mapping[str, Any], *, run_code: bool) -> S
         risks.append("its Ray cluster would get your frames, and could run code here")
     if risks and not run_code:
         raise InputError(risks[0], "If you trust it, add --run-code.", path)
+    settled = make_options(options | dict(overrides), path)
+    _refuse_idle(settled, [name for name, value in overrides.items() if value != options.get(name)], path)
     return Study(
         [(_beside(folder, domain, given), None) for domain in (given.real, *as_list(given.sim))],
         list(models),
         parse_classes(given.classes) or None,
-        make_options(options | dict(overrides), path),
+        settled,
         _out(path, given.out) if given.out else None,
     )
