@@ -125,7 +125,7 @@ def test_a_distance_from_reality_has_no_baseline():
 
 def test_paths_in_degrees_do_not_pass_a_margin_in_metres():
     real, sim = (table(a=y).with_columns(pl.col("x", "y") / 111_000 + 48) for y in (0, 5))
-    with pytest.raises(InputError, match="span only 9e-05"):
+    with pytest.raises(InputError, match="spans only 9e-05"):
         simgap.compare(real, sim, margin=0.3)
 
 

@@ -98,16 +98,10 @@ def _refuse_unknown(content: dict[str, Any], path: Path) -> None:
 
 def _refuse_idle(options: Options, changed: Collection[str], path: Path) -> None:
     """A stricter margin that no check takes would pass for having been met."""
-    for name in ("margin", "side", "min_score"):
-        if (
-            name in changed
-            and options.checks
-            and all(getattr(one, name) is not None for one in options.checks)
-        ):
+    for name in (name for name in ("margin", "side", "min_score") if name in changed):
+        if options.checks and all(getattr(one, name) is not None for one in options.checks):
             problem = f"every check states its own {name}, so --{name.replace('_', '-')} would change nothing"
-            raise InputError(
-                problem, "Change it in the checks, or remove it from those that should follow.", path
-            )
+            raise InputError(problem, "Change it in the checks, or remove it from them.", path)
 
 
 def read_study(path: Path, overrides: Mapping[str, Any], *, run_code: bool) -> Study:

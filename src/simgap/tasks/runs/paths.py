@@ -90,8 +90,8 @@ def paths_of(dataset: Dataset) -> list[np.ndarray]:
 
 
 def extent(dataset: Dataset) -> float:
-    """The diagonal of the rectangle around all paths."""
-    return float(np.hypot(*np.ptp(dataset.predictions.select("x", "y").to_numpy(), axis=0)))
+    """The longest diagonal of a rectangle around one path."""
+    return max(float(np.hypot(*np.ptp(path, axis=0))) for path in paths_of(dataset))
 
 
 def _places(dataset: Dataset) -> pl.DataFrame:

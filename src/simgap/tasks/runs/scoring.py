@@ -218,7 +218,7 @@ def _check_minimum(least: float, metric: Metric, datasets: Sequence[Dataset]) ->
 def _check_extent(margin: float | None, real: Dataset) -> None:
     """Paths in degrees or kilometres would all lie within a margin in metres."""
     if margin and margin >= (extent := paths.extent(real)):
-        problem = f"the margin is {margin:g}, and all paths together span only {extent:.2g}"
+        problem = f"the margin is {margin:g}, and the longest path spans only {extent:.2g}"
         raise InputError(problem, "Give x, y and the margin in one unit, such as metres.", real.path)
 
 
