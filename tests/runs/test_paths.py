@@ -80,7 +80,7 @@ def test_the_gap_from_real_repeats_is_covered():
         .sort("scenario", "run", "x")
         for _ in range(2)
     )
-    checks = simgap.compare(real, sim, margin=1).checks
+    checks = simgap.compare(real, sim, margin=0.05).checks
     assert np.mean([check.low <= 0 <= check.high for check in checks]) >= 0.93
 
 
