@@ -151,6 +151,7 @@ def assembled(rows: pl.DataFrame, blank: Dataset) -> Dataset:
         scenes_stated="scene" in names,
         notes=(*notes, *remarks),
         label_columns=INTERNAL,
+        units=f"{unit}s",
     )
     dataset = dataset if unit == "run" else _in_time_order(dataset)
     copies = _copies(dataset, paths.hashes(points) if len(points) else None)

@@ -10,8 +10,9 @@ from simgap.data.formats.table import SUFFIXES
 from simgap.data.memory import as_table, in_memory
 from simgap.data.source import Raw, Source, no_boxes
 from simgap.errors import InputError, some
-from simgap.io.columns import column_batches, column_names, stack
+from simgap.io.columns import column_batches, column_names
 from simgap.io.own_columns import MAX_OWN_COLUMNS
+from simgap.io.stacking import stack
 from simgap.io.text import refuse
 from simgap.tasks.runs.columns import CHOSEN
 
