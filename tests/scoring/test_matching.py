@@ -11,7 +11,7 @@ import simgap
 from simgap.core.options import Options
 from simgap.tasks.detection.confusion import confusion
 from simgap.tasks.detection.matching import match
-from simgap.tasks.detection.metrics import AP, FRAME_AP, MAP, METRICS, precision_curve
+from simgap.tasks.detection.metrics import AP, FRAME_AP, MAP, METRICS
 from simgap.tasks.detection.score_cuts import highest_cut
 
 VEHICLE = {"vehicle": ["vehicle", "car", "van", "truck", "bus"]}
@@ -72,7 +72,7 @@ def test_scores_equal_pycocotools(seed):
     part = everything(dataset("crowded", (labels, predictions)))
     found = part.measure(AP).value, part.measure(MAP).value
     assert found == pytest.approx(by_pycocotools(labels, predictions, range(4)), abs=1e-9)
-    assert np.mean(precision_curve(part)) == pytest.approx(found[0])
+    assert np.mean(part.precision_curve()) == pytest.approx(found[0])
     alone = by_pycocotools(labels, predictions, [1])[0]
     assert part.frame_values(FRAME_AP)[1] == pytest.approx(alone, abs=1e-9, nan_ok=True)
     assert part.take(np.array([1])).measure(AP).value == pytest.approx(alone, abs=1e-9, nan_ok=True)

@@ -13,6 +13,7 @@ from simgap.core.options import Side
 from simgap.core.scenes import Layout, Pairing, SceneFrames
 from simgap.core.scored import Part, Scored
 from simgap.stats.gap import UNBOUNDED, Gap, Measure, Sampling, Verdict, difference, failure_span, interval
+from simgap.stats.groups import quantiles
 from simgap.threads import cached, in_threads
 
 REAL = "real"
@@ -21,7 +22,6 @@ Number = float | None
 SomePart = TypeVar("SomePart", bound=Part)
 SomeScored = TypeVar("SomeScored", bound=Scored)
 Found = TypeVar("Found")
-_PERCENTILES = np.array([5, 25, 50, 75, 95])
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -39,12 +39,8 @@ def value_span(*sides: np.ndarray) -> float:
 
 def percentiles(values: np.ndarray) -> list[float]:
     """What a box plot shows."""
-    if not len(known := np.sort(values[~np.isnan(values)])):
-        return []
-    # This is `np.percentile`, which takes ten times as long on a small scene.
-    places = _PERCENTILES / 100 * (len(known) - 1)
-    below, above = known[places.astype(int)], known[np.ceil(places).astype(int)]
-    return (below + (above - below) * (places % 1)).tolist()
+    known = np.sort(values[~np.isnan(values)])
+    return quantiles(known, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist() if len(known) else []
 
 
 def at_most(low: float, high: float, limit: float) -> Verdict:
@@ -112,6 +108,12 @@ class Scene(Generic[SomePart]):
     def measures(self) -> tuple[Measure, Measure]:
         real, sim = self.alike(self.metric)
         return real.measure(self.metric), sim.measure(self.metric)
+
+    @property
+    def values(self) -> tuple[float, float]:
+        """Those of `measures`, without the cost of the influence."""
+        real, sim = self.alike(self.metric)
+        return real.value(self.metric), sim.value(self.metric)
 
     def between(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from simgap.core.comparison import Comparison
@@ -58,13 +59,15 @@ class Sections:
     def label_counts(
         self, dataset: Dataset, domain: str, classes: ClassMap, options: Options
     ) -> Iterable[LabelRow]:
-        scenes = scene_names(dataset.frames)
-        objects = scenes.gather(self.object_frames(dataset, classes, options))
-        counts, labelled = dict(objects.value_counts().iter_rows()), scenes.filter(dataset.frames["labelled"])
-        yield LabelRow(domain, ALL, len(labelled), len(objects))
-        for scene, frames in labelled.to_frame().group_by("scene", maintain_order=True).len().iter_rows():
+        objects = self.object_frames(dataset, classes, options).to_numpy()
+        counts = pl.Series("objects", np.bincount(objects, minlength=len(dataset.frames)))
+        frames = dataset.frames.select(scene_names(dataset.frames), "labelled", counts).filter("labelled")
+        yield LabelRow(domain, ALL, len(frames), len(objects))
+        for scene, *totals in (
+            frames.group_by("scene", maintain_order=True).agg(pl.len(), pl.sum("objects")).rows()
+        ):
             if scene != ALL:
-                yield LabelRow(domain, scene, frames, counts.get(scene, 0))
+                yield LabelRow(domain, scene, *totals)
 
     def object_frames(self, dataset: Dataset, classes: ClassMap, options: Options) -> pl.Series:
         """The index of the frame of each object that counts."""

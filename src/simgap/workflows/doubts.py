@@ -12,20 +12,25 @@ from simgap.core.scenes import ALL, scene_names
 from simgap.core.task import task_of
 
 
-def _predictions(dataset: Dataset, model: str, rows: np.ndarray) -> pl.DataFrame:
-    compared = pl.col("index").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
-    return dataset.predictions.lazy().filter(compared, model=model).select(pl.col(pl.Float64)).collect()
+def _compared(dataset: Dataset, model: str, rows: np.ndarray) -> tuple[pl.DataFrame, pl.Series]:
+    """The numbers that the model predicted, and which of them are on these frames."""
+    found, inside = dataset.predictions_of(model), np.zeros(len(dataset.frames), bool)
+    inside[rows] = True
+    return found.select(pl.col(pl.Float64)), pl.Series(inside).gather(found["index"])
 
 
 def same_predictions(comparison: Comparison) -> Iterator[Doubt]:
     """Equal to the last digit, under whatever names and in whatever order."""
-    frames, sides = comparison.scenes[0].frames, (comparison.real.dataset, comparison.sim.dataset)
-    real, sim = (
-        _predictions(data, comparison.model, rows)
-        for data, rows in zip(sides, (frames.real, frames.sim), strict=True)
+    frames, model = comparison.scenes[0].frames, comparison.model
+    sides = (
+        _compared(comparison.real.dataset, model, frames.real),
+        _compared(comparison.sim.dataset, model, frames.sim),
     )
-    if 0 < len(real) == len(sim) and real.hash_rows().sort().equals(sim.hash_rows().sort()):
-        finding = f"{comparison.model} has the very same predictions on both sides, so nothing was compared."
+    if not 0 < sides[0][1].sum() == sides[1][1].sum():
+        return
+    real, sim = (numbers.filter(inside).hash_rows().sort() for numbers, inside in sides)
+    if real.equals(sim):
+        finding = f"{model} has the very same predictions on both sides, so nothing was compared."
         yield Doubt("same-data", finding, "Give the simulation's own files")
 
 

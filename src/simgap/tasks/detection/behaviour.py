@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from simgap.core.dataset import CORNERS
 from simgap.tasks.detection.kernels import FALSE, HIT
 
 AREA = (pl.col("right") - pl.col("left")) * (pl.col("bottom") - pl.col("top"))
@@ -23,7 +24,7 @@ def detection_error(
     boxes, frames = predictions.select("index", "class_id", "outcome", "label", area=AREA), len(areas)
     boxes = boxes.filter(pl.col("class_id") >= 0)
     hits = boxes.filter(outcome=HIT)
-    hits = hits.with_columns(true=labels.select(AREA).to_series().gather(hits["label"]))
+    hits = hits.with_columns(true=labels.select(CORNERS)[hits["label"]].select(AREA).to_series())
     misfit, count = _sums(hits, (pl.col("area") - pl.col("true")).abs(), frames)
     unmatched = _sums(boxes.filter(outcome=FALSE), pl.col("area"), frames)[0] + _sums(missed, AREA, frames)[0]
     return (0.4 * unmatched + 0.2 * misfit / np.maximum(count, 1)) / areas

@@ -43,8 +43,7 @@ def check(scene: Scene[Selection], class_: str | None = None) -> Check:
 def doubts(scene: Scene[Selection], subject: str | None = None) -> Iterator[Doubt]:
     if not subject and not scene.real.objects.any():
         yield Doubt("missing-class", "The real frames have no objects that count.", "Check their labels")
-    real, sim = scene.real.measure(AP).value, scene.sim.measure(AP).value
-    if real < _MIN_AP and sim < _MIN_AP:
+    if (real := scene.real.value(AP)) < _MIN_AP and (sim := scene.sim.value(AP)) < _MIN_AP:
         how = f"its AP is {real:.3f} on real frames and {sim:.3f} on simulated ones"
         if not len(scene.real.row) + len(scene.sim.row):
             how = "it has no predictions that count"
@@ -60,7 +59,7 @@ def by_class(comparison: Comparison, scene: Scene[Selection]) -> Iterator[tuple[
     if len(comparison.real.classes) < 2:
         return
     real, sim = scene.real.objects_by_class > 0, scene.sim.objects_by_class > 0
-    predicted = np.bincount(np.r_[scene.real.class_id, scene.sim.class_id], minlength=len(real)) > 0
+    predicted = scene.real.predictions_by_class + scene.sim.predictions_by_class > 0
     # Recall takes no notice of false positives.
     wanted = np.where(real, sim, predicted & (scene.metric is not RECALL))
     for at, name in enumerate(comparison.real.classes):

@@ -50,14 +50,25 @@ def _frame_hashes(boxes: pl.DataFrame, frames: int) -> np.ndarray:
     return hashes
 
 
+def _label_hashes(dataset: Dataset) -> np.ndarray:
+    if _label_hashes not in dataset.memo:
+        dataset.memo[_label_hashes] = _frame_hashes(
+            dataset.objects_with("index", *CORNERS), len(dataset.frames)
+        )
+    hashes: np.ndarray = dataset.memo[_label_hashes]
+    return hashes
+
+
+def label_copies(dataset: Dataset) -> np.ndarray:
+    """Among the frames that have labelled boxes."""
+    return repeats.first_copies(keys := _label_hashes(dataset), keys != 0)
+
+
 def copies(dataset: Dataset, found: pl.DataFrame) -> np.ndarray:
     """Copies have the same labelled boxes. Frames without any must have the same predictions."""
-    frames = len(dataset.frames)
-    keys = _frame_hashes(dataset.boxes.select("index", *CORNERS).filter(~dataset.boxes["ignore"]), frames)
-    keys += _frame_hashes(
-        found.select("index", *CORNERS).filter(keys[found["index"].to_numpy()] == 0), frames
-    )
-    return repeats.first_copies(keys, keys != 0)
+    keys = _label_hashes(dataset)
+    found = found.select("index", *CORNERS).filter(pl.Series(keys == 0).gather(found["index"]))
+    return repeats.first_copies(keys := keys + _frame_hashes(found, len(keys)), keys != 0)
 
 
 def content(dataset: Dataset) -> np.ndarray:

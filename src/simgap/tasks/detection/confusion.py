@@ -13,11 +13,21 @@ def confusion(matches: Matches, frames: np.ndarray) -> pl.DataFrame:
     Hits keep their partner. What is left is matched again without regard to class, unscored classes
     included; pairs in which neither side is scored are left out.
     """
-    inside = pl.col("index").is_in(pl.Series(frames, dtype=pl.UInt32).implode())
-    hits = matches.predictions.lazy().filter(inside, outcome=HIT).select("class", "label").collect()
+    inside = np.zeros(len(matches.dataset.frames), bool)
+    inside[frames] = True
+
+    def rows(table: pl.DataFrame, chosen: pl.Expr, *columns: str) -> pl.DataFrame:
+        kept = table.select(chosen).to_series() & pl.Series(inside).gather(table["index"])
+        return table.select("class", *columns).filter(kept)
+
+    hits = rows(matches.predictions, pl.col("outcome") == HIT, "label")
+    missed, shared = (
+        (pl.col("role") == COUNTED) & pl.col("prediction").is_null(),
+        ("index", "class_id", *matches.shape),
+    )
+    labels = rows(matches.labels, missed, *shared, "role")
+    boxes = rows(matches.predictions, pl.col("outcome") == FALSE, *shared, "score")
     any_class = {"scored": pl.col("class_id") >= 0, "class_id": pl.lit(0)}
-    labels = matches.labels.filter(inside, pl.col("role") == COUNTED, pl.col("prediction").is_null())
-    boxes = matches.predictions.filter(inside, pl.col("outcome") == FALSE)
     labels, boxes = labels.with_columns(**any_class), boxes.with_columns(**any_class)
     options, count = matches.options, len(matches.dataset.frames)
     level = matches.levels(matches.classes or {"": []}, options)[:, :1].max(0)
@@ -30,5 +40,7 @@ def confusion(matches: Matches, frames: np.ndarray) -> pl.DataFrame:
     found = pl.DataFrame(
         {"labelled": matches.labels["class"].gather(hits["label"]), "predicted": hits["class"]}
     )
-    counts = pl.concat([found, rest.select(found.columns)]).group_by(found.columns).len("count")
+    counts = (
+        pl.concat([found, rest.select(found.columns)]).lazy().group_by(found.columns).len("count").collect()
+    )
     return counts.sort("count", *found.columns, descending=[True, False, False])

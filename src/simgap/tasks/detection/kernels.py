@@ -1,4 +1,7 @@
-"""The loops over boxes. They stand in one file because Numba's cache sees changes file by file."""
+"""The loops over boxes. They stand in one file because Numba's cache sees changes file by file.
+
+A `weight` has an entry for each box, or a single one for all.
+"""
 
 import numpy as np
 
@@ -18,15 +21,16 @@ RECALLS = np.linspace(0, 1, 101)
 @compiled
 def group(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable order by small integer keys, and where each key starts in it."""
-    starts = np.zeros(groups + 1, np.int64)
+    starts = np.zeros(groups + 2, np.int32)
     for key in keys:
-        starts[key + 1] += 1
-    starts = np.cumsum(starts)
-    free, order = starts[:-1].copy(), np.empty(len(keys), np.int64)
+        starts[key + 2] += 1
+    for at in range(1, len(starts)):
+        starts[at] += starts[at - 1]
+    order = np.empty(len(keys), np.int32)
     for at, key in enumerate(keys):
-        order[free[key]] = at
-        free[key] += 1
-    return order, starts
+        order[starts[key + 1]] = at
+        starts[key + 1] += 1
+    return order, starts[:-1]
 
 
 @inlined
@@ -39,6 +43,13 @@ def _shared(first: np.ndarray, a: int, second: np.ndarray, b: int) -> float:
     """The area that two boxes share, or 0 or less."""
     width = max(min(first[a, 2], second[b, 2]) - max(first[a, 0], second[b, 0]), 0.0)
     return width * (min(first[a, 3], second[b, 3]) - max(first[a, 1], second[b, 1]))
+
+
+@inlined
+def _iou(first: np.ndarray, a: int, second: np.ndarray, b: int) -> float:
+    """NaN for two boxes without area."""
+    shared = max(_shared(first, a, second, b), 0.0)
+    return shared / (_area(first, a) + _area(second, b) - shared)
 
 
 @compiled
@@ -100,12 +111,11 @@ def match(
     label_starts: np.ndarray,
     boxes: np.ndarray,
     box_class: np.ndarray,
-    box_order: np.ndarray,
     box_starts: np.ndarray,
     thresholds: np.ndarray,
     similarity: int | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """COCO's greedy matching. `box_order` lists the predictions frame by frame, best score first.
+    """COCO's greedy matching. The predictions come frame by frame, best score first.
 
     `thresholds` has a row for each class. Returns each prediction's outcome at every threshold, and its
     label and similarity at the first. `similarity` is None for 2D boxes, for which Numba then compiles a
@@ -119,8 +129,7 @@ def match(
     last_of_equals = similarity is None or similarity != CENTRE
     lowest, highest = thresholds.min(), thresholds.max()
     for frame in range(len(box_starts) - 1):
-        for at in range(box_starts[frame], box_starts[frame + 1]):
-            box = box_order[at]
+        for box in range(box_starts[frame], box_starts[frame + 1]):
             found = 0
             own = box_class[box]
             for label in range(label_starts[frame], label_starts[frame + 1]):
@@ -158,66 +167,156 @@ def match(
     return outcome, partner, overlap
 
 
-@compiled
+@inlined
 def _recalls_reached(recall: float) -> int:
     step = min(max(int(recall * 100 + 0.5), 0), 100)
     return step + (RECALLS[step] <= recall)
 
 
 @compiled
-def average_precision(outcome: np.ndarray, weight: np.ndarray, objects: float) -> float:
-    """COCO's mean of the best precision at or past 101 recalls. Predictions come best score first."""
-    hits = seen = 0.0
-    for at in range(len(outcome)):
-        hits += weight[at] * (outcome[at] == HIT)
-        seen += weight[at] * (outcome[at] != IGNORED)
+def _totals(outcome: np.ndarray, weight: np.ndarray, first: int, last: int) -> tuple[float, float]:
+    """Of the hits among these predictions, and of all that are not ignored."""
+    step, hits, seen = len(weight) > 1, 0.0, 0.0
+    for at in range(first, last):
+        hits += weight[at * step] * (outcome[at] == HIT)
+        seen += weight[at * step] * (outcome[at] != IGNORED)
+    return hits, seen
+
+
+@compiled
+def _average_precision(
+    outcome: np.ndarray, weight: np.ndarray, first: int, last: int, objects: float, curve: np.ndarray
+) -> float:
+    """COCO's mean of the best precision at or past 101 recalls. Predictions come best score first.
+
+    Adds those precisions to `curve`, unless it is empty.
+    """
+    step, (hits, seen) = len(weight) > 1, _totals(outcome, weight, first, last)
     if hits != int(hits) or objects != int(objects):
         objects *= 1 - 1e-9  # Sums of weights round, and full recall must still be reached.
     area = best = 0.0
     reached = _recalls_reached(hits / objects)
-    for at in range(len(outcome) - 1, -1, -1):
-        if outcome[at] == HIT and weight[at] > 0:
-            best = max(best, hits / seen)
-            hits -= weight[at]
+    for at in range(last - 1, first - 1, -1):
+        gained = weight[at * step] * (outcome[at] == HIT)
+        best = max(best, hits / seen if gained > 0 else 0.0)
+        hits -= gained
+        seen -= weight[at * step] * (outcome[at] != IGNORED)
+        if hits / objects < RECALLS[reached - 1]:
             below = max(_recalls_reached(hits / objects), 1)
             area += best * (reached - below)
+            for recall in range(below, min(reached, len(curve))):
+                curve[recall] += best
             reached = below
-        seen -= weight[at] * (outcome[at] != IGNORED)
+    if len(curve):
+        curve[0] += best
     return (area + best) / 101
 
 
 @compiled
-def add_influence(
-    outcome: np.ndarray, weight: np.ndarray, frame: np.ndarray, objects: float, influence: np.ndarray
-) -> float:
-    """Add to each frame how the area under the precision envelope grows with its predictions' weight.
+def class_aps(
+    outcome: np.ndarray, weight: np.ndarray, starts: np.ndarray, objects: np.ndarray, curve: np.ndarray
+) -> np.ndarray:
+    """NaN for a class without objects. Predictions come by class, and `starts` says where each begins."""
+    found = np.zeros(len(objects))
+    for own in range(len(objects)):
+        found[own] = np.nan
+        if objects[own] > 0:
+            found[own] = _average_precision(
+                outcome, weight, starts[own], starts[own + 1], objects[own], curve
+            )
+    return found
 
-    Returns that area, which is AP without the steps of its 101 recalls.
+
+@compiled
+def add_influence(
+    outcome: np.ndarray,
+    weight: np.ndarray,
+    frame: np.ndarray,
+    starts: np.ndarray,
+    objects: np.ndarray,
+    influence: np.ndarray,
+) -> np.ndarray:
+    """Add to each frame how the areas under the precision envelopes grow with its predictions' weight.
+
+    Returns each class's area, which is AP without the steps of its 101 recalls.
     """
-    hits = seen = 0.0
-    for at in range(len(outcome)):
-        hits += weight[at] * (outcome[at] == HIT)
-        seen += weight[at] * (outcome[at] != IGNORED)
+    step, areas = len(weight) > 1, np.zeros(len(objects))
     # Each hit is credited with the precision at a later peak, which moves with all predictions above it.
-    per_hit, per_any = np.zeros(len(outcome)), np.zeros(len(outcome))
-    area, best, peak, peak_seen = 0.0, -1.0, 0, 1.0
-    for at in range(len(outcome) - 1, -1, -1):
-        if outcome[at] == HIT and weight[at] > 0:
-            if hits / seen > best:
-                best, peak, peak_seen = hits / seen, at, seen
-            share = weight[at] / objects
-            area += best * share
-            influence[frame[at]] += best * share
-            per_hit[peak] += share / peak_seen
-            per_any[peak] += share * best / peak_seen
-            hits -= weight[at]
-        seen -= weight[at] * (outcome[at] != IGNORED)
-    gain = loss = 0.0
-    for at in range(len(outcome) - 1, -1, -1):
-        gain, loss = gain + per_hit[at], loss + per_any[at]
-        if outcome[at] != IGNORED:
-            influence[frame[at]] += weight[at] * (gain * outcome[at] - loss)
-    return area
+    # A peak's row holds its position, its precision, and how much the area gains with one hit above it.
+    peaks = np.empty((len(outcome) + 1, 3))
+    for own in range(len(objects)):
+        if not objects[own] > 0:
+            continue
+        first, last, each = starts[own], starts[own + 1], 1 / objects[own]
+        hits, seen = _totals(outcome, weight, first, last)
+        count, best, per_share = 0, -1.0, 0.0
+        for at in range(last - 1, first - 1, -1):
+            if outcome[at] == HIT and weight[at * step] > 0:
+                if hits / seen > best:
+                    count, best, per_share = count + 1, hits / seen, each / seen
+                    peaks[count - 1, 0], peaks[count - 1, 1], peaks[count - 1, 2] = at, best, 0
+                peaks[count - 1, 2] += weight[at * step] * per_share
+                hits -= weight[at * step]
+            seen -= weight[at * step] * (outcome[at] != IGNORED)
+        peaks[count, 0] = -1
+        count, best, gain, loss, area = 0, 0.0, 0.0, 0.0, 0.0
+        for at in range(last - 1, first - 1, -1):
+            if at == peaks[count, 0]:
+                best = peaks[count, 1]
+                count, gain, loss = count + 1, gain + peaks[count, 2], loss + peaks[count, 2] * best
+            hit, counted = outcome[at] == HIT, outcome[at] != IGNORED
+            area += weight[at * step] * hit * best
+            influence[frame[at]] += weight[at * step] * (hit * (best * each + gain) - counted * loss)
+        areas[own] = area * each
+    return areas
+
+
+@compiled
+def outcome_totals(
+    outcome: np.ndarray, weight: np.ndarray, frame: np.ndarray, starts: np.ndarray, frames: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The false positives and the hits, as two rows: by frame, and by class."""
+    step, by_frame, by_class = len(weight) > 1, np.zeros((2, frames)), np.zeros((2, len(starts) - 1))
+    for own in range(len(starts) - 1):
+        hits, seen = _totals(outcome, weight, starts[own], starts[own + 1])
+        by_class[FALSE, own], by_class[HIT, own] = seen - hits, hits
+        for at in range(starts[own], starts[own + 1]):
+            if outcome[at] != IGNORED:
+                by_frame[outcome[at], frame[at]] += weight[at * step]
+    return by_frame, by_class
+
+
+@compiled
+def object_totals(
+    class_id: np.ndarray, weight: np.ndarray, starts: np.ndarray, factors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the objects' weights times their class's factor: by frame, and by class."""
+    step, by_frame, by_class = len(weight) > 1, np.zeros(len(starts) - 1), np.zeros(len(factors))
+    for frame in range(len(by_frame)):
+        total = 0.0
+        for at in range(starts[frame], starts[frame + 1]):
+            own = weight[at * step] * factors[class_id[at]]
+            total += own
+            by_class[class_id[at]] += own
+        by_frame[frame] = total
+    return by_frame, by_class
+
+
+@compiled
+def squared_sizes(ids: np.ndarray, class_id: np.ndarray, weight: np.ndarray, classes: int) -> np.ndarray:
+    """By class, Σ size² over objects. An object's size is the weight of the boxes that have its id."""
+    step, low, high = len(weight) > 1, 2**31 - 1, 0
+    for own in ids:
+        low, high = min(low, own), max(high, own)
+    # A scene's ids may lie anywhere among millions, so only the places that they take are ever touched.
+    sizes, found = np.empty(max(high - low + 1, 0)), np.zeros(classes)
+    for own in ids:
+        sizes[own - low] = 0
+    for at, own in enumerate(ids):
+        sizes[own - low] += weight[at * step]
+    for at, own in enumerate(ids):
+        found[class_id[at]] += weight[at * step] * sizes[own - low]
+    return found
 
 
 @compiled
@@ -230,37 +329,48 @@ def frame_scores(
     object_weight: np.ndarray,
     object_class_id: np.ndarray,
     object_starts: np.ndarray,
+    frame_weight: np.ndarray,
     class_count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's AP and precision, as means over classes. Predictions come by frame, class and score.
+    """Each frame's AP and precision as means over classes, and each class's as means over frames.
 
-    AP uses each prediction's `outcome`, and precision what is `counted` of it.
+    Predictions come by frame, class and score. AP uses `outcome`, and precision what is `counted` of it.
     """
-    frames = len(starts) - 1
-    ap, precision, objects = np.full(frames, np.nan), np.full(frames, np.nan), np.zeros(class_count)
-    for frame in range(frames):
+    step, objects, no_curve = len(object_weight) > 1, np.zeros(class_count), np.zeros(0)
+    by_frame, by_class = np.zeros((2, len(frame_weight))), np.zeros((2, class_count))
+    # The weight of the frames that have objects of each class, and of those that have only predictions of it.
+    with_objects, without = np.zeros(class_count), np.zeros(class_count)
+    for frame in range(len(frame_weight)):
         labelled = unlabelled = 0
         for at in range(object_starts[frame], object_starts[frame + 1]):
-            labelled += objects[object_class_id[at]] == 0 and object_weight[at] > 0
-            objects[object_class_id[at]] += object_weight[at]
-        ap_sum = precision_sum = np.float64(0)  # Divided by zero, it gives NaN.
+            own = object_class_id[at]
+            is_new = objects[own] == 0 and object_weight[at * step] > 0
+            labelled += is_new
+            with_objects[own] += frame_weight[frame] * is_new
+            objects[own] += object_weight[at * step]
         first = starts[frame]
         while first < starts[frame + 1]:
-            last, hits, seen = first, 0.0, 0.0
-            while last < starts[frame + 1] and class_id[last] == class_id[first]:
-                hits += weight[last] * (counted[last] == HIT)
-                seen += weight[last] * (counted[last] != IGNORED)
+            own, last = class_id[first], first + 1
+            while last < starts[frame + 1] and class_id[last] == own:
                 last += 1
-            if objects[class_id[first]] > 0:
-                ap_sum += average_precision(outcome[first:last], weight[first:last], objects[class_id[first]])
-                precision_sum += hits / seen if seen else 0.0
-            else:
-                unlabelled += seen > 0
+            hits, seen = _totals(counted, weight, first, last)
+            if objects[own] > 0:
+                ap = _average_precision(outcome, weight, first, last, objects[own], no_curve)
+                for row, score in enumerate((ap, hits / seen if seen else 0.0)):
+                    by_frame[row, frame] += score
+                    by_class[row, own] += score * frame_weight[frame]
+            elif seen > 0:
+                unlabelled += 1
+                without[own] += frame_weight[frame]
             first = last
-        ap[frame], precision[frame] = ap_sum / labelled, precision_sum / (labelled + unlabelled)
+        by_frame[0, frame] /= labelled
+        by_frame[1, frame] /= labelled + unlabelled
         for at in range(object_starts[frame], object_starts[frame + 1]):
             objects[object_class_id[at]] = 0
-    return ap, precision
+    for own in range(class_count):
+        by_class[0, own] /= with_objects[own]
+        by_class[1, own] /= with_objects[own] + without[own]
+    return by_frame, by_class
 
 
 @pairwise("starts", "frame")
@@ -271,9 +381,8 @@ def nearest(
     found, overlap = np.full(len(boxes), -1, np.int64), np.zeros(len(boxes))
     for box in range(len(boxes)):
         for label in range(starts[frame[box]], starts[frame[box] + 1]):
-            shared = _shared(boxes, box, labels, label)
-            iou = shared / (_area(boxes, box) + _area(labels, label) - shared)
-            if shared > 0 and iou > overlap[box]:
+            iou = _iou(boxes, box, labels, label)
+            if iou > overlap[box]:
                 found[box], overlap[box] = label, iou
     return found, overlap
 
@@ -292,9 +401,8 @@ def continued(boxes: np.ndarray, frame: np.ndarray, class_id: np.ndarray, min_io
             before, start = start, box
         best = min_iou
         for other in range(before, start):
-            shared = _shared(boxes, box, boxes, other)
-            iou = shared / (_area(boxes, box) + _area(boxes, other) - shared)
-            if shared > 0 and iou > best:
+            iou = _iou(boxes, box, boxes, other)
+            if iou > best:
                 first[box], best = first[other], iou
     return first
 

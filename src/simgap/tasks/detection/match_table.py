@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from simgap.core.scenes import scene_names
-from simgap.tasks.detection.matching import Matches
+from simgap.tasks.detection.matching import Matches, frame_pieces
 
 _BOXES_AT_ONCE = 500_000
 _PLACE = ("labelled", "scene", "sequence", "frame")
@@ -36,9 +36,9 @@ def object_table(scored: Sequence[tuple[str, Matches]]) -> pl.LazyFrame:
             *matches.dataset.own_columns("frames"),
         )
         piece = partial(_piece, domain, matches, frames)
-        step = len(frames) * _BOXES_AT_ONCE // (len(matches.labels) + len(matches.predictions) + 1) + 1
-        schema = piece(0, 0).schema
+        schema, boxes = piece(0, 0).schema, len(matches.labels) + len(matches.predictions)
         pieces += [
-            pl.defer(partial(piece, at, at + step), schema=schema) for at in range(0, len(frames), step)
+            pl.defer(partial(piece, *ends), schema=schema)
+            for ends in frame_pieces(len(frames), boxes, _BOXES_AT_ONCE)
         ]
     return pl.concat(pieces, how="diagonal_relaxed", parallel=False)

@@ -1,7 +1,8 @@
 """Boxes are matched once, here. Every score, count and picture comes from the result."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from bisect import bisect_left
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from simgap.core.options import ClassMap, Options
 from simgap.core.scored import ObjectFilter, Scored
 from simgap.core.task import task_of
 from simgap.data.scenes import frame_copies
-from simgap.tasks.detection import kernels, protocols
+from simgap.tasks.detection import coincidence, kernels, protocols
 from simgap.tasks.detection.attributes import attributes, narrowed
 from simgap.tasks.detection.behaviour import detection_error, mean_score
 from simgap.tasks.detection.classes import class_index
@@ -30,24 +31,50 @@ from simgap.tasks.detection.kernels import (
     SPARE,
 )
 from simgap.tasks.detection.label_rules import ruled_labels, ruled_tables
-from simgap.tasks.detection.metrics import METRICS, Selection
+from simgap.tasks.detection.metrics import METRICS, Selection, ones
 from simgap.tasks.detection.min_size import min_sizes
+from simgap.threads import cached, in_threads
 
 # After the chosen IoU come COCO's ten, for `map`.
 _COCO_LEVELS = np.linspace(0.5, 0.95, 10)
 SHORT_SIDE = pl.min_horizontal(pl.col("right") - pl.col("left"), pl.col("bottom") - pl.col("top"))
 
 
+# Work goes by pieces of about so many boxes, whose copies stay in the processor's cache.
+_BOXES_AT_ONCE = 2**15
+
+
+def _too_small(dataset: Dataset, boxes: pl.DataFrame, options: Options) -> pl.Expr:
+    if options.min_size:
+        return SHORT_SIDE < min_sizes(dataset, boxes, options)
+    return (pl.col("right") < pl.col("left")) | (pl.col("bottom") < pl.col("top"))
+
+
+def _neutral(options: Options) -> pl.Expr:
+    return pl.col("class").is_in(options.neutral) if options.neutral else pl.lit(False)
+
+
+def _label_key(name: str, classes: ClassMap, options: Options) -> tuple[object, ...]:
+    """For `Dataset.memo`, which keeps what all models share."""
+    return name, tuple((one, *members) for one, members in classes.items()), options
+
+
 def label_roles(dataset: Dataset, classes: ClassMap, options: Options) -> pl.DataFrame:
     """The labels, with `class_id` (the scored class's position, or -1) and `role` (whether they count)."""
-    boxes = dataset.boxes if options.ignore_regions else dataset.objects
-    neutral = pl.col("class").is_in(options.neutral)
-    spare = pl.col("difficult") | neutral | (SHORT_SIDE < min_sizes(dataset, boxes, options))
+    if (key := _label_key("roles", classes, options)) not in dataset.memo:
+        dataset.memo[key] = _label_roles(dataset, classes, options)
+    labels: pl.DataFrame = dataset.memo[key]
+    return labels
+
+
+def _label_roles(dataset: Dataset, classes: ClassMap, options: Options) -> pl.DataFrame:
+    boxes, neutral = dataset.boxes if options.ignore_regions else dataset.objects, _neutral(options)
+    spare = pl.col("difficult") | neutral | _too_small(dataset, boxes, options)
     labels = boxes.with_columns(
         class_id=pl.when((pl.col("class") == DONT_CARE) | neutral)
         .then(EVERY_CLASS)
         .otherwise(class_index(classes)),
-        role=pl.when("ignore").then(REGION).when(spare).then(SPARE).otherwise(COUNTED).cast(pl.Int8),
+        role=pl.when("ignore").then(pl.lit(REGION, pl.Int8)).when(spare).then(SPARE).otherwise(COUNTED),
     )
     return ruled_labels(protocols.of(options).labels(labels, dataset, classes), dataset, options)
 
@@ -57,8 +84,10 @@ COUNTS = (pl.col("class_id") >= 0) & (pl.col("role") == COUNTED)
 DETECTED = (pl.col("class_id") >= 0) & ~pl.col("weak")
 
 
-def _column(table: pl.DataFrame, name: str, dtype: type) -> np.ndarray:
-    return table[name].to_numpy().astype(dtype)
+def _int32(column: pl.Series) -> np.ndarray:
+    """Read-only, and without a copy."""
+    values = column.to_numpy()
+    return values.view(np.int32) if values.dtype == np.uint32 else values.astype(np.int32, copy=False)
 
 
 def corners(boxes: pl.DataFrame) -> np.ndarray:
@@ -72,14 +101,27 @@ def frame_starts(boxes: pl.DataFrame, frames: int) -> np.ndarray:
 def nearest(labels: pl.DataFrame, boxes: pl.DataFrame, frames: int) -> tuple[np.ndarray, np.ndarray]:
     """For each box, the row of `labels` that it overlaps most, whatever its class, and their IoU."""
     starts = frame_starts(labels, frames)
-    return kernels.nearest(corners(labels), starts, corners(boxes), _column(boxes, "index", np.int32))
+    return kernels.nearest(corners(labels), starts, corners(boxes), _int32(boxes["index"]).copy())
 
 
 def best_first(boxes: pl.DataFrame) -> np.ndarray:
     """Rows by falling score. Ties keep their order, as in COCO."""
-    return _column(
-        boxes.select(row=pl.arg_sort_by("score", descending=True, maintain_order=True)), "row", np.int64
-    )
+    # NumPy sorts plain integers several times as fast as it finds a stable order. So the leading bits of each
+    # score are joined with its row, and the few scores that differ only in the other bits are mended after.
+    scores = boxes["score"].cast(pl.Float64).fill_null(np.inf).to_numpy()
+    keys, row_bits = (0 - scores).view(np.int64), (1 << len(scores).bit_length()) - 1
+    np.bitwise_xor(keys, np.iinfo(np.int64).max, out=keys, where=keys < 0)
+    keys &= ~row_bits
+    keys |= np.arange(len(keys), dtype=np.int32)
+    keys.sort()
+    keys &= row_bits
+    order, scores = keys.astype(np.int32), scores[keys]
+    return order[np.argsort(-scores, kind="stable")] if (scores[1:] > scores[:-1]).any() else order
+
+
+def frame_pieces(frames: int, boxes: int, size: int = _BOXES_AT_ONCE) -> list[tuple[int, int]]:
+    """The first frame of each piece of about `size` boxes, and the frame after its last."""
+    return list(pairwise([*range(0, max(frames, 1), frames * size // (boxes + 1) + 1), frames]))
 
 
 def match_boxes(
@@ -94,23 +136,37 @@ def match_boxes(
 
     `levels` are the least similarities: one row for all classes, or one for each.
     """
-    by_frame, starts = kernels.group(_column(boxes, "index", np.int32)[order], frames)
-    class_id = _column(boxes, "class_id", np.int32)
+    by_frame, box_starts = kernels.group(_int32(boxes["index"])[order], frames)
+    class_id, label_starts = _int32(boxes["class_id"]), frame_starts(labels, frames)
     if levels.ndim == 1:
         levels = np.tile(levels, (class_id.max(initial=0) + 1, 1))
+    levels = levels if similarity == CENTRE else np.minimum(levels, 1 - 1e-10)
     shape = CORNERS if similarity == IOU_2D else (*IMAGE_CORNERS, *SOLID)
-    return kernels.match(
-        labels.select(shape).to_numpy(order="c", writable=True),
-        _column(labels, "class_id", np.int32),
-        _column(labels, "role", np.int8),
-        frame_starts(labels, frames),
-        boxes.select(shape).to_numpy(order="c", writable=True),
-        class_id,
-        order[by_frame],
-        starts,
-        levels if similarity == CENTRE else np.minimum(levels, 1 - 1e-10),
-        None if similarity == IOU_2D else similarity,
-    )
+    label_shape, box_shape = ([table[name].to_numpy() for name in shape] for table in (labels, boxes))
+    label_class, role = _int32(labels["class_id"]), labels["role"].to_numpy()
+    outcomes = np.zeros((levels.shape[1], len(boxes)), np.int8)
+    partner, overlap = np.full(len(boxes), -1, np.int32), np.zeros(len(boxes))
+
+    def match_piece(ends: tuple[int, int]) -> None:
+        own, starts = (one[ends[0] : ends[1] + 1] for one in (label_starts, box_starts))
+        held, rows = slice(own[0], own[-1]), order[by_frame[starts[0] : starts[-1]]].astype(np.intp)
+        outcome, label, overlap[rows] = kernels.match(
+            np.stack([column[held] for column in label_shape], axis=1, dtype=float),
+            label_class[held].copy(),
+            role[held].astype(np.int8),
+            own - own[0],
+            np.stack([column[rows] for column in box_shape], axis=1, dtype=float),
+            class_id[rows],
+            starts - starts[0],
+            levels,
+            None if similarity == IOU_2D else similarity,
+        )
+        partner[rows] = np.where(label < 0, -1, label + own[0])
+        for level, values in zip(outcomes, outcome, strict=True):
+            level[rows] = values
+
+    in_threads(match_piece, frame_pieces(frames, len(order)), len(order))
+    return outcomes, partner, overlap
 
 
 @dataclass(frozen=True)
@@ -128,6 +184,8 @@ class Matches(Scored):
     outcomes: np.ndarray
     # The rows of scored classes, by class and then by falling score.
     ranked: np.ndarray
+    # Whether the labels have the classes and corners that `label_roles` gave them, whatever the model.
+    shared_labels: bool = field(default=False, kw_only=True)
 
     # The columns of a box in `table`.
     shape: ClassVar[tuple[str, ...]] = CORNERS
@@ -158,21 +216,25 @@ class Matches(Scored):
         """As the kind of selection that sums up AP in the right way."""
         return protocols.of(self.options).selection(whole, self.predictions)
 
-    @cached_property
+    @cached
     def _whole(self) -> Selection:
-        rows = _column(self.labels.select(row=pl.arg_where(COUNTS)), "row", np.int64)
+        frames = len(self.dataset.frames)
+        counted = self.labels.lazy().with_row_index("row").filter(COUNTS).select("row", "index", "class_id")
+        objects, ranked = counted.collect(), self.ranked.astype(np.int32, copy=False)
+        class_id = _int32(self.predictions["class_id"])
         whole = Selection(
-            frame_weight=np.ones(len(self.dataset.frames)),
-            class_count=len(self.classes),
-            row=self.ranked,
-            frame=_column(self.predictions, "index", np.int32)[self.ranked],
-            class_id=_column(self.predictions, "class_id", np.int32)[self.ranked],
-            weight=np.ones(len(self.ranked)),
+            frame_weight=np.ones(frames),
             outcomes=self.outcomes,
-            object_row=rows,
-            object_frame=_column(self.labels, "index", np.int32)[rows],
-            object_class_id=_column(self.labels, "class_id", np.int32)[rows],
-            object_weight=np.ones(len(rows)),
+            row=ranked,
+            frame=_int32(self.predictions["index"])[ranked],
+            weight=ones(len(ranked)),
+            class_starts=np.array(
+                [bisect_left(ranked, at, key=class_id.item) for at in range(len(self.classes) + 1)], np.int32
+            ),
+            object_row=_int32(objects["row"]).copy(),
+            object_class_id=_int32(objects["class_id"]).copy(),
+            object_weight=ones(len(objects)),
+            object_starts=frame_starts(objects, frames).astype(np.int32),
         )
         return self._with_ap(whole)
 
@@ -180,16 +242,22 @@ class Matches(Scored):
         """What the metrics need of these frames, in this order."""
         return self._whole.take(frames)
 
-    @cached_property
+    @cached
     def copies(self) -> np.ndarray:
         return frame_copies(self.dataset, self.model)
 
-    @cached_property
-    def _identities(self) -> np.ndarray:
-        return identities(self.labels, self.copies)
+    @cached
+    def identities(self) -> np.ndarray:
+        """For each label, the row of its object's first box."""
+        key = _label_key("identities", self.classes, self.options)
+        memo = self.dataset.memo if self.shared_labels else {}
+        if key not in memo:
+            memo[key] = identities(self.labels, coincidence.label_copies(self.dataset))
+        found: np.ndarray = memo[key]
+        return found
 
     def select_for_interval(self, frames: np.ndarray) -> Selection:
-        return replace(self.select(frames), identities=self._identities)
+        return replace(self.select(frames), identities=self.identities)
 
     def rematched(self, labels: pl.DataFrame, predictions: pl.DataFrame) -> Self:
         """With the same rows, but other roles, classes or corners."""
@@ -200,28 +268,34 @@ class Matches(Scored):
         return attributes(self.labels.lazy().filter(COUNTS), self)
 
     def of_objects(self, chosen: ObjectFilter) -> Self:
-        return self.rematched(*narrowed(self.labels, self.predictions, self, chosen))
+        found = self.rematched(*narrowed(self.labels, self.predictions, self, chosen))
+        return replace(found, shared_labels=self.shared_labels)
 
     def scored_boxes(self) -> pl.DataFrame:
         """Where the predictions of scored classes are, and how sure."""
         return self.predictions.lazy().filter(DETECTED).select("index", *CORNERS, "score").collect()
 
+    def _rows_of(self, table: pl.DataFrame, start: int, stop: int) -> pl.DataFrame:
+        return table[slice(*table["index"].search_sorted(pl.Series([start, stop], dtype=pl.UInt32)))]
+
     def behaviour(self) -> dict[str, np.ndarray]:
-        missed = self.labels.select("index", *CORNERS).filter(
-            self.labels.select(COUNTS & pl.col("prediction").is_null()).to_series()
-        )
-        areas = self.dataset.sizes.prod(1)
-        return {
-            "prediction_error": detection_error(missed, self.labels, self.predictions, areas),
-            "confidence": mean_score(self.scored_boxes(), len(areas)),
-        }
+        areas, boxes = self.dataset.sizes.prod(1), len(self.labels) + len(self.predictions)
+        missed = COUNTS & pl.col("prediction").is_null()
+
+        def of_piece(ends: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+            index = (pl.col("index") - ends[0]).alias("index")
+            labels = self._rows_of(self.labels, *ends).lazy().filter(missed).select(index, *CORNERS).collect()
+            found = self._rows_of(self.predictions, *ends).with_columns(index)
+            detected = found.lazy().filter(DETECTED).select("index", "score").collect()
+            own = areas[slice(*ends)]
+            return detection_error(labels, self.labels, found, own), mean_score(detected, len(own))
+
+        found = in_threads(of_piece, frame_pieces(len(areas), boxes, 16 * _BOXES_AT_ONCE), boxes)
+        return dict(zip(("prediction_error", "confidence"), np.concatenate(found, axis=1), strict=True))
 
     def table(self, start: int = 0, stop: int = 2**31) -> pl.DataFrame:
         """A row for each hit, miss, false positive and ignored prediction in this range of frames."""
-        labels, found = (
-            boxes[slice(*boxes["index"].search_sorted(pl.Series([start, stop], dtype=pl.UInt32)))]
-            for boxes in (self.labels, self.predictions)
-        )
+        labels, found = (self._rows_of(boxes, start, stop) for boxes in (self.labels, self.predictions))
         label = [pl.col(name).name.prefix("label_") for name in ("class", *self.shape)]
         traits = ["track", "occlusion", "truncation", "distance", *self.dataset.own_columns("boxes")]
         names = pl.col("class_id").replace_strict(dict(enumerate(self.classes)), return_dtype=pl.String)
@@ -266,15 +340,17 @@ def match_as(
     kind: type[SomeMatches], dataset: Dataset, model: str, classes: ClassMap, options: Options
 ) -> SomeMatches:
     lowest = options.lowest_score(task_of(dataset).metric(options.metric))
-    boxes = dataset.predictions.filter(pl.col("model") == model, pl.col("score") >= lowest)
+    boxes = dataset.predictions_of(model).filter(pl.col("score") >= lowest)
     boxes = boxes.with_columns(
         class_id=class_index(classes),
-        excused=(SHORT_SIDE < min_sizes(dataset, boxes, options)) | pl.col("class").is_in(options.neutral),
+        excused=_too_small(dataset, boxes, options) | _neutral(options),
         weak=pl.col("score") < options.score_threshold,
     )
     boxes = protocols.of(options).predictions(boxes, dataset)
-    labels, boxes = ruled_tables(label_roles(dataset, classes, options), boxes, options)
-    return match_tables(dataset, model, classes, options, labels, boxes, kind)
+    shared = label_roles(dataset, classes, options)
+    labels, boxes = ruled_tables(shared, boxes, options)
+    matches = match_tables(dataset, model, classes, options, labels, boxes, kind)
+    return replace(matches, shared_labels=labels is shared)
 
 
 def match_tables(
@@ -287,8 +363,11 @@ def match_tables(
     kind: type[SomeMatches],
 ) -> SomeMatches:
     """A prediction that is `excused` may hit, but is never a false positive."""
-    class_id, order = _column(boxes, "class_id", np.int32), kind.order(boxes, options)
-    order, levels = order[class_id[order] >= 0], kind.levels(classes or {"": []}, options)
+    order, levels = kind.order(boxes, options), kind.levels(classes or {"": []}, options)
+    class_id = _int32(boxes["class_id"])[order]
+    if class_id.min(initial=0) < 0:
+        order, class_id = order[class_id >= 0], class_id[class_id >= 0]
+    ranked = order[kernels.group(class_id, len(classes))[0]]
 
     def matched_in(order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return match_boxes(labels, boxes, order, len(dataset.frames), levels, kind.similarity(options))
@@ -298,21 +377,21 @@ def match_tables(
         outcomes[boxes["excused"].to_numpy() & (outcomes == FALSE)] = IGNORED
     # Better scores match first, so leaving out the weak predictions changes nothing for the others.
     outcomes = np.vstack([outcomes, np.where(boxes["weak"].to_numpy(), np.int8(IGNORED), outcomes[0])])
-    hits = np.flatnonzero(outcomes[-1] == HIT)
-    hit_by = np.full(len(labels), -1, np.int32)
-    hit_by[partner[hits]] = hits
+    # The last place takes what no label does.
+    hit_by = np.full(len(labels) + 1, -1, np.int32)
+    hit_by[np.where(outcomes[-1] == HIT, partner, -1)] = np.arange(len(boxes), dtype=np.int32)
     matched = pl.col("label") >= 0
     return kind(
         dataset,
         model,
         options,
         classes,
-        labels.with_columns(prediction=hit_by).with_columns(
+        labels.with_columns(prediction=hit_by[:-1]).with_columns(
             pl.when(pl.col("prediction") >= 0).then("prediction")
         ),
         boxes.with_columns(outcome=outcomes[-1], label=partner, iou=overlap).with_columns(
             pl.when(matched).then(pl.col("label", "iou"))
         ),
         outcomes,
-        order[kernels.group(class_id[order], len(classes))[0]],
+        ranked,
     )

@@ -3,203 +3,31 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from simgap.core.metric import Metric
 from simgap.core.scored import Part
 from simgap.stats.measure import Measure, Support
-from simgap.stats.variance import effective_count
 from simgap.tasks.detection import kernels
-from simgap.tasks.detection.kernels import FALSE, HIT, IGNORED, RECALLS
+from simgap.tasks.detection.kernels import RECALLS
+from simgap.threads import cached
 
 
-@dataclass(frozen=True)
-class Selection(Part):
-    """Some frames' predictions, by class and falling score, and their objects, by frame.
-
-    `row` and `object_row` point into the match table; `frame` and `object_frame` count within the selection.
-    """
-
-    frame_weight: np.ndarray
-    class_count: int
-    outcomes: np.ndarray
-    row: np.ndarray
-    frame: np.ndarray
-    class_id: np.ndarray
-    weight: np.ndarray
-    object_row: np.ndarray
-    object_frame: np.ndarray
-    object_class_id: np.ndarray
-    object_weight: np.ndarray
-    # For each row of the labels, a number that the boxes of one object share. None where nothing says.
-    identities: np.ndarray | None = None
-
-    @cached_property
-    def by_frame(self) -> tuple[np.ndarray, np.ndarray]:
-        return kernels.group(self.frame, len(self))
-
-    @cached_property
-    def object_starts(self) -> np.ndarray:
-        return np.searchsorted(self.object_frame, np.arange(len(self) + 1, dtype=np.int32))
-
-    @cached_property
-    def outcome(self) -> np.ndarray:
-        """As the counts see it, for which a prediction under the score threshold is ignored."""
-        return self.outcomes[-1][self.row]
-
-    def _subset(self, boxes: np.ndarray, objects: np.ndarray) -> "Selection":
-        names = ("row", "frame", "class_id", "weight")
-        return replace(
-            self,
-            **{name: getattr(self, name)[boxes] for name in names},
-            **{f"object_{name}": getattr(self, f"object_{name}")[objects] for name in names},
-        )
-
-    def take(self, frames: np.ndarray) -> "Selection":
-        if len(frames) == len(self) and (np.diff(frames) == 1).all():
-            return self
-        order, starts = self.by_frame
-        part = self._subset(np.sort(order[ranges(starts, frames)]), ranges(self.object_starts, frames))
-        position = np.empty(len(self), np.int32)
-        position[frames] = np.arange(len(frames))
-        return replace(
-            part,
-            frame_weight=self.frame_weight[frames],
-            frame=position[part.frame],
-            object_frame=position[part.object_frame],
-        )
-
-    def of_classes(self, chosen: np.ndarray) -> "Selection":
-        """Only the classes that are true in `chosen`."""
-        return self if chosen.all() else self._subset(chosen[self.class_id], chosen[self.object_class_id])
-
-    def weighted(self, frame_weight: np.ndarray) -> "Selection":
-        return replace(
-            self,
-            frame_weight=self.frame_weight * frame_weight,
-            weight=self.weight * frame_weight[self.frame],
-            object_weight=self.object_weight * frame_weight[self.object_frame],
-        )
-
-    def reweighted(self, weight: np.ndarray, object_weight: np.ndarray) -> "Selection":
-        """With a weight for each prediction and object. A frame weighs what its objects do on average."""
-        count = np.bincount(self.object_frame, minlength=len(self))
-        summed = np.bincount(self.object_frame, object_weight, len(self))
-        frame_weight = np.divide(summed, count, out=np.ones(len(self)), where=count > 0)
-        return replace(self, frame_weight=frame_weight, weight=weight, object_weight=object_weight)
-
-    def alike(self, other: "Selection", metric: Metric) -> tuple["Selection", "Selection"]:
-        """For a mean over classes, both with only the classes that both have."""
-        if not metric.over_classes or not (self.objects.any() and other.objects.any()):
-            return self, other
-        shared = (self.objects_by_class > 0) & (other.objects_by_class > 0)
-        return self.of_classes(shared), other.of_classes(shared)
-
-    def unshared_classes(self, other: "Selection") -> np.ndarray:
-        return np.flatnonzero((self.objects_by_class > 0) != (other.objects_by_class > 0))
-
-    def columns(self) -> dict[str, np.ndarray]:
-        counts = {"objects": self.objects, "hits": self.hits, "false_positives": self.false_positives}
-        counts["misses"] = self.objects - self.hits
-        scores = {"frame_ap": self.frame_scores[0], "frame_precision": self.frame_scores[1]}
-        return scores | {name: np.rint(self.unweighted(one)).astype(np.int32) for name, one in counts.items()}
-
-    def unweighted(self, counts: np.ndarray) -> np.ndarray:
-        return np.divide(counts, self.frame_weight, out=np.zeros(len(self)), where=self.frame_weight > 0)
-
-    def _with_outcome(self, outcome: int) -> np.ndarray:
-        return np.bincount(self.frame, self.weight * (self.outcome == outcome), len(self))
-
-    @cached_property
-    def objects(self) -> np.ndarray:
-        return np.bincount(self.object_frame, self.object_weight, len(self))
-
-    @cached_property
-    def hits(self) -> np.ndarray:
-        return self._with_outcome(HIT)
-
-    @cached_property
-    def false_positives(self) -> np.ndarray:
-        return self._with_outcome(FALSE)
-
-    @cached_property
-    def objects_by_class(self) -> np.ndarray:
-        return np.bincount(self.object_class_id, self.object_weight, self.class_count)
-
-    def object_sizes(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The summed `weight` of each object's boxes, and its class."""
-        if self.identities is None or not len(weight):
-            return weight, self.object_class_id
-        ids = renumbered(self.identities[self.object_row])
-        sizes, class_ids = np.bincount(ids, weight), np.zeros(ids.max() + 1, self.object_class_id.dtype)
-        class_ids[ids] = self.object_class_id
-        return sizes, class_ids
-
-    @cached_property
-    def independent_objects(self) -> np.ndarray:
-        """For each class, Kish's effective number of objects, where each weighs as much as its boxes."""
-        sizes, class_ids = self.object_sizes(self.object_weight)
-        return self.objects_by_class**2 / np.maximum(
-            np.bincount(class_ids, sizes**2, self.class_count), 1e-300
-        )
-
-    def pooled(self, measure: Measure, *, by_frame: bool = False) -> Measure:
-        """With the support of all classes together. `by_frame` is for a mean over frames."""
-        weight, whole = self.object_weight, self.objects.sum()
-        if not whole:
-            return measure
-        if by_frame:
-            weight = weight * (self.frame_weight / np.maximum(self.objects, 1e-300))[self.object_frame]
-        # Precision rests on the predictions, which may be of only a few of the objects.
-        share = 1 if by_frame else min(measure.exposure.sum() / whole, 1)
-        count = share * effective_count(self.object_sizes(weight)[0])
-        return replace(measure, support=Support(np.array([count]), self.identities is not None))
-
-    @cached_property
-    def class_slices(self) -> dict[int, slice]:
-        """Where the predictions of each class that has objects lie."""
-        starts = np.searchsorted(self.class_id, np.arange(self.class_count + 1, dtype=np.int32))
-        return {
-            int(class_id): slice(starts[class_id], starts[class_id + 1])
-            for class_id in np.flatnonzero(self.objects_by_class)
-        }
-
-    def class_ap(self, level: int, class_id: int, influence: np.ndarray) -> tuple[float, float, float]:
-        """One class's AP, the same without its steps, and how far that falls with each further object.
-
-        Adds to `influence` what each frame's predictions do to it.
-        """
-        rows, objects = self.class_slices[class_id], self.objects_by_class[class_id]
-        ranked = self.outcomes[level][self.row[rows]], self.weight[rows]
-        smooth = kernels.add_influence(*ranked, self.frame[rows], objects, influence)
-        return kernels.average_precision(*ranked, objects), smooth, smooth / objects
-
-    @cached_property
-    def frame_scores(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each frame's AP and precision; NaN where there is nothing to score."""
-        order, starts = self.by_frame
-        boxes = (
-            self.outcomes[0][self.row[order]],
-            self.outcome[order],
-            self.weight[order],
-            self.class_id[order],
-            starts,
-        )
-        return kernels.frame_scores(
-            *boxes, self.object_weight, self.object_class_id, self.object_starts, self.class_count
-        )
+def ones(count: int) -> np.ndarray:
+    """Weights that take no memory, and cannot be written to."""
+    return np.broadcast_to(1.0, count)
 
 
-def renumbered(ids: np.ndarray) -> np.ndarray:
-    """The same groups, with ids below their number of rows. A scene's may lie anywhere among millions."""
-    ids = ids - ids.min()
-    if ids.max() < len(ids):
-        return ids
-    last = np.empty(ids.max() + 1, np.int32)
-    last[ids] = np.arange(len(ids))
-    return last[ids]
+def _compact(weight: np.ndarray) -> np.ndarray:
+    """As the kernels take it."""
+    return weight if weight.strides[0] else weight[:1].copy()
+
+
+def _at(weight: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return weight[rows] if weight.strides[0] else weight[: len(rows)]
 
 
 def ranges(starts: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -208,61 +36,346 @@ def ranges(starts: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.arange(sizes.sum()) + np.repeat(starts[groups] - (np.cumsum(sizes) - sizes), sizes)
 
 
-def average_precision(part: Selection, levels: range) -> Measure:
-    """The mean over IoU levels and over the classes that have objects."""
-    values, influence, per_object = [], np.zeros(len(part)), np.zeros(part.class_count)
-    smooth = 0.0
-    for level in levels:
-        for class_id in part.class_slices:
-            own, area, fall = part.class_ap(level, class_id, influence)
-            values.append(own)
-            smooth += area
-            per_object[class_id] += fall
-    if not values:
+def starts_of(sizes: np.ndarray) -> np.ndarray:
+    """Where each group begins, and where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int32)
+    sizes.cumsum(out=starts[1:])
+    return starts
+
+
+class Counts(NamedTuple):
+    """Summed weights, for each frame or for each class."""
+
+    objects: np.ndarray
+    false_positives: np.ndarray
+    hits: np.ndarray
+
+
+@dataclass(frozen=True)
+class Selection(Part):
+    """Some frames' predictions, by class and falling score, and their objects, by frame.
+
+    `row` and `object_row` point into the match table, and frames count within the selection. Positions and
+    ids are int32, which halves their memory and keeps the kernels to one signature.
+    """
+
+    frame_weight: np.ndarray
+    outcomes: np.ndarray
+    row: np.ndarray
+    frame: np.ndarray
+    weight: np.ndarray
+    class_starts: np.ndarray
+    object_row: np.ndarray
+    object_class_id: np.ndarray
+    object_weight: np.ndarray
+    object_starts: np.ndarray
+    # For each row of the labels, a number that the boxes of one object share. None where nothing says.
+    identities: np.ndarray | None = None
+
+    @property
+    def class_count(self) -> int:
+        return len(self.class_starts) - 1
+
+    @property
+    def class_id(self) -> np.ndarray:
+        return np.repeat(np.arange(self.class_count, dtype=np.int32), self.predictions_by_class)
+
+    @property
+    def predictions_by_class(self) -> np.ndarray:
+        return self.class_starts[1:] - self.class_starts[:-1]
+
+    @cached
+    def object_frame(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.object_starts))
+
+    @cached
+    def outcome(self) -> np.ndarray:
+        """As the counts see it, for which a prediction under the score threshold is ignored."""
+        return self.outcomes[-1][self.row]
+
+    def class_rows(self, class_id: int) -> slice:
+        return slice(self.class_starts[class_id], self.class_starts[class_id + 1])
+
+    def _objects_at(self, kept: np.ndarray, starts: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            "object_row": self.object_row[kept],
+            "object_class_id": self.object_class_id[kept],
+            "object_weight": _at(self.object_weight, kept),
+            "object_starts": starts,
+        }
+
+    @cached
+    def _by_frame(self) -> tuple[np.ndarray, np.ndarray]:
+        return kernels.group(self.frame, len(self))
+
+    def take(self, frames: np.ndarray) -> "Selection":
+        if len(frames) == len(self) and (np.diff(frames) == 1).all():
+            return self
+        order, starts = self._by_frame
+        # Each prediction's position carries its new frame through the sort.
+        keys = order[ranges(starts, frames)].astype(np.int64) << 32
+        keys |= np.repeat(np.arange(len(frames)), starts[frames + 1] - starts[frames])
+        keys.sort()
+        kept, objects = keys >> 32, self.object_starts[frames + 1] - self.object_starts[frames]
+        return replace(
+            self,
+            frame_weight=self.frame_weight[frames],
+            row=self.row[kept],
+            frame=keys.astype(np.int32),
+            weight=_at(self.weight, kept),
+            class_starts=kept.searchsorted(self.class_starts).astype(np.int32),
+            **self._objects_at(ranges(self.object_starts, frames), starts_of(objects)),
+        )
+
+    def of_classes(self, chosen: np.ndarray) -> "Selection":
+        """Only the classes that are true in `chosen`."""
+        if chosen.all():
+            return self
+        if len(classes := np.flatnonzero(chosen)) == 1:
+            # A slice copies nothing.
+            rows, objects = self.class_rows(classes[0]), self.object_class_id == int(classes[0])
+            row, frame, weight = self.row[rows], self.frame[rows], self.weight[rows]
+        else:
+            kept, objects = ranges(self.class_starts, classes), chosen[self.object_class_id]
+            row, frame, weight = self.row[kept], self.frame[kept], _at(self.weight, kept)
+        kept = np.flatnonzero(objects)
+        return replace(
+            self,
+            row=row,
+            frame=frame,
+            weight=weight,
+            class_starts=starts_of(self.predictions_by_class * chosen),
+            **self._objects_at(kept, kept.searchsorted(self.object_starts).astype(np.int32)),
+        )
+
+    def weighted(self, frame_weight: np.ndarray) -> "Selection":
+        factors = np.asarray(frame_weight, float)
+        weight, object_weight = factors[self.frame], np.repeat(factors, np.diff(self.object_starts))
+        weight *= self.weight
+        object_weight *= self.object_weight
+        return replace(
+            self, frame_weight=self.frame_weight * factors, weight=weight, object_weight=object_weight
+        )
+
+    def with_objects_as_frames(
+        self, frame: np.ndarray, weight: np.ndarray, object_weight: np.ndarray, frame_weight: np.ndarray
+    ) -> "Selection":
+        """Object i is alone in frame i, and further frames have none. A measure then has its influence."""
+        starts = np.minimum(np.arange(len(frame_weight) + 1, dtype=np.int32), len(self.object_row))
+        weights = {"weight": weight, "object_weight": object_weight, "frame_weight": frame_weight}
+        return replace(self, frame=frame, object_starts=starts, **weights)
+
+    def shared_classes(self, other: "Selection") -> np.ndarray:
+        """Those that a mean over classes keeps. All, if a side has no objects at all."""
+        own, others = self.objects_by_class > 0, other.objects_by_class > 0
+        return own & others if own.any() and others.any() else np.ones(self.class_count, bool)
+
+    def alike(self, other: "Selection", metric: Metric) -> tuple["Selection", "Selection"]:
+        """For a mean over classes, both with only the classes that both have."""
+        if not metric.over_classes:
+            return self, other
+        shared = self.shared_classes(other)
+        real, sim = (
+            side.of_classes(shared | ((side.objects_by_class == 0) & (side.predictions_by_class == 0)))
+            for side in (self, other)
+        )
+        return real, sim
+
+    def unshared_classes(self, other: "Selection") -> np.ndarray:
+        return np.flatnonzero((self.objects_by_class > 0) != (other.objects_by_class > 0))
+
+    def exposure(self, metric: Metric) -> np.ndarray:
+        return self.objects if metric.over_classes else super().exposure(metric)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        counts = {"objects": self.objects, "hits": self.hits, "false_positives": self.false_positives}
+        counts["misses"] = self.objects - self.hits
+        scores = dict(zip(("frame_ap", "frame_precision"), self.frame_scores[0], strict=True))
+        return scores | {name: np.rint(self.unweighted(one)).astype(np.int32) for name, one in counts.items()}
+
+    def unweighted(self, counts: np.ndarray) -> np.ndarray:
+        return np.divide(counts, self.frame_weight, out=np.zeros(len(self)), where=self.frame_weight > 0)
+
+    def object_totals(self, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the objects' weights times their class's factor: by frame, and by class."""
+        weight = _compact(self.object_weight)
+        return kernels.object_totals(self.object_class_id, weight, self.object_starts, factors)
+
+    @cached
+    def _objects(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.object_totals(np.ones(self.class_count))
+
+    @cached
+    def counts(self) -> tuple[Counts, Counts]:
+        """By frame, and by class."""
+        by_frame, by_class = kernels.outcome_totals(
+            self.outcome, _compact(self.weight), self.frame, self.class_starts, len(self)
+        )
+        return Counts(self.objects, *by_frame), Counts(self.objects_by_class, *by_class)
+
+    @property
+    def objects(self) -> np.ndarray:
+        return self._objects[0]
+
+    @property
+    def objects_by_class(self) -> np.ndarray:
+        return self._objects[1]
+
+    @property
+    def hits(self) -> np.ndarray:
+        return self.counts[0].hits
+
+    @property
+    def false_positives(self) -> np.ndarray:
+        return self.counts[0].false_positives
+
+    def _squared_sizes(self, weight: np.ndarray) -> np.ndarray:
+        ids = self.object_row if self.identities is None else self.identities[self.object_row]
+        return kernels.squared_sizes(ids, self.object_class_id, _compact(weight), self.class_count)
+
+    @cached
+    def independent_objects(self) -> np.ndarray:
+        """For each class, Kish's effective number of objects, where each weighs as much as its boxes."""
+        return self.objects_by_class**2 / np.maximum(self._squared_sizes(self.object_weight), 1e-300)
+
+    def effective_objects(self, weight: np.ndarray) -> float:
+        """The same for all classes together, under these weights."""
+        return float(weight.sum() ** 2 / max(self._squared_sizes(weight).sum(), 1e-300))
+
+    def pooled(self, measure: Measure, *, by_frame: bool = False) -> Measure:
+        """With the support of all classes together. `by_frame` is for a mean over frames."""
+        weight, whole = self.object_weight, self.objects.sum()
+        if not whole:
+            return measure
+        if by_frame:
+            each = self.frame_weight / np.maximum(self.objects, 1e-300)
+            weight = weight * np.repeat(each, np.diff(self.object_starts))
+        # Precision rests on the predictions, which may be of only a few of the objects.
+        share = 1 if by_frame else min(measure.exposure.sum() / whole, 1)
+        count = share * self.effective_objects(weight)
+        return replace(measure, support=Support(np.array([count]), self.identities is not None))
+
+    def class_aps(self, level: int) -> np.ndarray:
+        """NaN for a class without objects."""
+        return self._coco_aps(level, np.empty(0))
+
+    def _coco_aps(self, level: int, curve: np.ndarray) -> np.ndarray:
+        ranked = self.outcomes[level][self.row], _compact(self.weight), self.class_starts
+        return kernels.class_aps(*ranked, self.objects_by_class, curve)
+
+    def precision_curve(self) -> list[float]:
+        """The best precision at or past each of the 101 recalls, averaged over classes. Its mean is `ap`."""
+        curve, classes = np.zeros(len(RECALLS)), np.count_nonzero(self.objects_by_class)
+        self._coco_aps(0, curve)
+        return (curve / classes).tolist() if classes else []
+
+    def add_influence(self, level: int, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Adds what each frame's predictions do to the sum of the classes' AP.
+
+        Gives each class's AP without its steps, and how far that falls with each further object.
+        """
+        ranked = self.outcomes[level][self.row], _compact(self.weight), self.frame, self.class_starts
+        areas = kernels.add_influence(*ranked, self.objects_by_class, influence)
+        return areas, areas / np.maximum(self.objects_by_class, 1e-300)
+
+    def mean_aps(self, levels: range) -> np.ndarray:
+        """Each class's, over these levels of IoU."""
+        if levels not in self._mean_aps:
+            self._mean_aps[levels] = sum(map(self.class_aps, levels), np.zeros(self.class_count)) / len(
+                levels
+            )
+        return self._mean_aps[levels]
+
+    @cached
+    def _mean_aps(self) -> dict[range, np.ndarray]:
+        return {}
+
+    @cached
+    def frame_scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """A row for AP and one for precision: by frame, and by class. NaN where there is nothing to score."""
+        order, starts = kernels.group(self.frame, len(self))
+        row = self.row[order]
+        boxes = self.outcomes[0][row], self.outcomes[-1][row], _compact(_at(self.weight, order))
+        objects = _compact(self.object_weight), self.object_class_id, self.object_starts
+        return kernels.frame_scores(
+            *boxes, self.class_id[order], starts, *objects, self.frame_weight, self.class_count
+        )
+
+
+def mean_of_known(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.sum()) / len(known) if len(known) else math.nan
+
+
+def _average_precision(part: Selection, levels: range) -> Measure:
+    influence, held = np.zeros(len(part)), part.objects_by_class > 0
+    if not held.any():
         return Measure(np.nan, influence, part.objects)
-    influence -= np.bincount(
-        part.object_frame, part.object_weight * per_object[part.object_class_id], len(part)
-    )
-    value = float(np.mean(values))
-    class_ap, counts = np.reshape(values, (len(levels), -1)).mean(0), part.independent_objects
-    support = Support(counts[list(part.class_slices)], part.identities is not None, class_ap)
-    return Measure(value, influence / len(values), part.objects, smooth / len(values) - value, support)
+    areas, falls = np.sum([part.add_influence(level, influence) for level in levels], axis=0)
+    influence -= part.object_totals(falls)[0]
+    class_ap = part.mean_aps(levels)[held]
+    value, terms = mean_of_known(class_ap), len(levels) * len(class_ap)
+    influence /= terms
+    support = Support(part.independent_objects[held], part.identities is not None, class_ap)
+    return Measure(value, influence, part.objects, areas.sum() / terms - value, support)
 
 
-def _mean_over_frames(name: str, title: str, scores: Callable[[Selection], np.ndarray]) -> Metric:
+def average_precision(name: str, title: str, levels: range) -> Metric:
+    """The mean over these levels of IoU, and over the classes that have objects."""
     return Metric(
         name,
         title,
-        lambda part: part.pooled(Measure.mean(scores(part), part.frame_weight), by_frame=True),
-        scores,
+        partial(_average_precision, levels=levels),
+        stand_in=FRAME_AP,
+        by_class=lambda part: (mean_of_known(part.mean_aps(levels)), part.mean_aps(levels)),
+        over_classes=True,
+        ranks_predictions=True,
     )
 
 
-def _ratio(name: str, title: str, counts: Callable[[Selection], tuple[np.ndarray, np.ndarray]]) -> Metric:
-    return Metric(name, title, lambda part: part.pooled(Measure.ratio(*counts(part))), stand_in=FRAME_AP)
+def _mean_over_frames(name: str, title: str, row: int) -> Metric:
+    def mean(part: Selection) -> Measure:
+        return Measure.mean(part.frame_scores[0][row], part.frame_weight)
+
+    return Metric(
+        name,
+        title,
+        lambda part: part.pooled(mean(part), by_frame=True),
+        lambda part: part.frame_scores[0][row],
+        by_class=lambda part: (mean(part).value, part.frame_scores[1][row]),
+    )
 
 
-FRAME_AP = replace(
-    _mean_over_frames("frame-ap", "frame AP", lambda part: part.frame_scores[0]), ranks_predictions=True
-)
-FRAME_PRECISION = _mean_over_frames("frame-precision", "frame precision", lambda part: part.frame_scores[1])
-AP = Metric(
-    "ap",
-    "AP",
-    partial(average_precision, levels=range(1)),
-    stand_in=FRAME_AP,
-    over_classes=True,
-    ranks_predictions=True,
-)
-MAP = replace(AP, name="map", title="mAP", measure=partial(average_precision, levels=range(1, 11)))
-PRECISION = _ratio("precision", "precision", lambda part: (part.hits, part.hits + part.false_positives))
-RECALL = _ratio("recall", "recall", lambda part: (part.hits, part.objects))
-F1 = _ratio("f1", "F1", lambda part: (2 * part.hits, part.hits + part.false_positives + part.objects))
+def _ratio(name: str, title: str, terms: Callable[[Counts], tuple[np.ndarray, np.ndarray]]) -> Metric:
+    def by_class(part: Selection) -> tuple[float, np.ndarray]:
+        above, below = terms(part.counts[1])
+        with np.errstate(invalid="ignore"):
+            return float(above.sum() / below.sum()), above / below
+
+    def measure(part: Selection) -> Measure:
+        return part.pooled(Measure.ratio(*terms(part.counts[0])))
+
+    return Metric(name, title, measure, stand_in=FRAME_AP, by_class=by_class)
+
+
+def _false_positives_by_class(part: Selection) -> tuple[float, np.ndarray]:
+    rates = part.counts[1].false_positives / part.frame_weight.sum()
+    return float(rates.sum()), rates
+
+
+FRAME_AP = replace(_mean_over_frames("frame-ap", "frame AP", 0), ranks_predictions=True)
+FRAME_PRECISION = _mean_over_frames("frame-precision", "frame precision", 1)
+AP = average_precision("ap", "AP", range(1))
+MAP = average_precision("map", "mAP", range(1, 11))
+PRECISION = _ratio("precision", "precision", lambda of: (of.hits, of.hits + of.false_positives))
+RECALL = _ratio("recall", "recall", lambda of: (of.hits, of.objects))
+F1 = _ratio("f1", "F1", lambda of: (2 * of.hits, of.hits + of.false_positives + of.objects))
 FALSE_POSITIVES = Metric(
     "false-positives-per-frame",
     "false positives per frame",
     lambda part: Measure.ratio(part.false_positives, part.frame_weight),
     lambda part: part.unweighted(part.false_positives),
+    by_class=_false_positives_by_class,
     higher_is_better=False,
     bounds=(0, math.inf),
 )
@@ -270,14 +383,3 @@ METRICS = {
     metric.name: metric
     for metric in (AP, MAP, PRECISION, RECALL, F1, FRAME_AP, FRAME_PRECISION, FALSE_POSITIVES)
 }
-
-
-def precision_curve(part: Selection) -> list[float]:
-    """The best precision at or past each of the 101 recalls, averaged over classes. Its mean is `ap`."""
-    curves = []
-    for class_id, rows in part.class_slices.items():
-        outcome, weight = part.outcomes[0][part.row[rows]], part.weight[rows]
-        hits, seen = np.cumsum(weight * (outcome == HIT)), np.cumsum(weight * (outcome != IGNORED))
-        envelope = np.maximum.accumulate((hits / np.maximum(seen, 1e-300))[::-1])[::-1]
-        curves.append(np.r_[envelope, 0][np.searchsorted(hits / part.objects_by_class[class_id], RECALLS)])
-    return np.mean(curves, axis=0).tolist() if curves else []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
 from simgap.core.check import MAX_LEFT_OUT, Check, Doubt
@@ -16,12 +17,14 @@ _NARROW_CLASSES = "Simulate it, leave it out of --classes"
 
 def _objects(dataset: Dataset, frames: list[np.ndarray], classes: ClassMap, options: Options) -> np.ndarray:
     """How many objects count, with a row for each group of frames and a column for each class."""
-    group = np.full(len(dataset.frames), len(frames))
+    group = np.full(len(dataset.frames), len(frames), np.uint32)
     for at, rows in enumerate(frames):
         group[rows] = at
-    index, class_id = label_roles(dataset, classes, options).filter(COUNTS)["index", "class_id"].to_numpy().T
-    counts = np.bincount(group[index] * len(classes) + class_id, minlength=(len(frames) + 1) * len(classes))
-    return counts.reshape(len(frames) + 1, len(classes))
+    objects = label_roles(dataset, classes, options).lazy().filter(COUNTS)
+    cells = objects.group_by(pl.lit(pl.Series("group", group)).gather("index"), "class_id").len().collect()
+    counts = np.zeros((len(frames) + 1, len(classes)), int)
+    counts[cells["group"], cells["class_id"]] = cells["len"]
+    return counts
 
 
 def missing_classes(

@@ -9,13 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from simgap.core.check import MAX_LEFT_OUT, Doubt, missing_predictions
 from simgap.core.comparison import Comparison
-from simgap.core.dataset import CORNERS
-from simgap.tasks.detection.kernels import HIT
-from simgap.tasks.detection.matching import COUNTS, Matches, nearest
+from simgap.tasks.detection.matching import Matches, frame_starts
 from simgap.tasks.detection.metrics import Selection
 
 # Minus the logarithm of a chance that is too small to believe: about one in a billion.
@@ -24,7 +21,6 @@ _MAX_SURPRISE = 20
 _MIN_RUN = 0.01
 # Objects of a class are alike if their heights lie within this factor.
 _HEIGHT_STEP = 1.5
-_SAME_OBJECT_IOU = 0.2
 # Objects in one frame do fail together, so empty frames must be this many times as common as by chance.
 _MAX_EXCESS = 5
 
@@ -45,18 +41,12 @@ class _Frames:
 
     @cached_property
     def found(self) -> np.ndarray:
-        found = np.zeros(len(self.matches.labels), bool)
-        hits = self.part.row[self.part.outcome == HIT]
-        found[self.matches.predictions["label"].gather(hits).to_numpy()] = True
-        return found[self.part.object_row]
-
-    @cached_property
-    def boxes(self) -> pl.DataFrame:
-        return self.matches.labels.select("index", *CORNERS)[self.part.object_row]
+        return self.matches.labels["prediction"].gather(self.part.object_row).is_not_null().to_numpy()
 
     @cached_property
     def stratum(self) -> np.ndarray:
-        height = np.maximum((self.boxes["bottom"] - self.boxes["top"]).to_numpy(), 1)
+        top, bottom = self.matches.labels.select("top", "bottom")[self.part.object_row]
+        height = np.maximum((bottom - top).to_numpy(), 1)
         return (np.log(height) / np.log(_HEIGHT_STEP)).astype(
             int
         ) * self.part.class_count + self.part.object_class_id
@@ -71,11 +61,9 @@ class _Frames:
 
     def first_seen(self, objects: np.ndarray) -> np.ndarray:
         """An object that stays for many frames is missed once, and not anew in each."""
-        boxes, labels = self.boxes.filter(objects), self.matches.labels.filter(COUNTS)
-        earlier = boxes.with_columns(pl.col("index").clip(1) - 1)
-        overlap = nearest(labels, earlier, len(self.matches.dataset.frames))[1]
-        frames = self.part.object_frame[objects]
-        return (overlap < _SAME_OBJECT_IOU) | (frames == frames.min())
+        ids, first = self.matches.identities[self.part.object_row[objects]], np.zeros(objects.sum(), bool)
+        first[np.unique(ids, return_index=True)[1]] = True
+        return first
 
     def name(self, position: int) -> str:
         frame = self.matches.dataset.frames.row(int(self.rows[position]), named=True)
@@ -91,7 +79,7 @@ def _long_runs(frames: _Frames) -> Iterator[str]:
         new = frames.first_seen(objects)
         if frames.surprise(~objects, 1 / new.mean())[objects] @ new > _MAX_SURPRISE:
             first, last = np.flatnonzero(inside)[[0, -1]]
-            what = f"skip {frames.name(first)} to {frames.name(last)}"
+            what = f"skip {frames.name(first)} to {frames.name(last)} in time order"
             if last == len(run) - 1:
                 what = f"stop before {frames.name(first)}"
             yield f"{what}: {inside.sum():,} frames in a row have none"
@@ -140,8 +128,7 @@ def missing_boxes(comparison: Comparison[Matches]) -> Iterator[Doubt]:
     """In each stated scene on its own: a model may well be blind in one of them."""
     for side, matches in enumerate((comparison.real, comparison.sim)):
         dataset, model = matches.dataset, comparison.model
-        index = dataset.predictions.lazy().filter(model=model).select("index").collect().to_series()
-        counts = np.bincount(index.to_numpy(), minlength=len(dataset.frames))
+        counts = np.diff(frame_starts(dataset.predictions_of(model), len(dataset.frames)))
         for scene in comparison.stated_scenes or comparison.scenes[:1]:
             rows, part = ((scene.frames.real, scene.real), (scene.frames.sim, scene.sim))[side]
             if sign := signs_of_missing_predictions(matches, rows, part, counts[rows]):

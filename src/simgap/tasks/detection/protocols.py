@@ -76,15 +76,19 @@ class KittiSelection(Selection):
     # For each row of the predictions.
     scores: np.ndarray
 
-    def class_ap(self, level: int, class_id: int, influence: np.ndarray) -> tuple[float, float, float]:
+    def class_aps(self, level: int) -> np.ndarray:
+        return np.array(
+            [self._ap(level, at) if held else np.nan for at, held in enumerate(self.objects_by_class)]
+        )
+
+    def _ap(self, level: int, class_id: int) -> float:
         """The mean of the best precision at or past 40 recalls, each rounded to the nearest hit."""
-        _, smooth, fall = super().class_ap(level, class_id, influence)
-        rows = self.class_slices[class_id]
+        rows = self.class_rows(class_id)
         row, weight = self.row[rows], self.weight[rows]
         outcome, sampled = self.outcomes[level][row], self.outcomes[level + len(self.outcomes) // 2][row]
         places = np.flatnonzero((sampled == HIT) & (weight > 0))
         if not len(places):
-            return 0, smooth, fall
+            return 0
         recall = np.cumsum(weight[places]) / self.objects_by_class[class_id]
         steps = np.arange(_KITTI_RECALLS + 1)
         nearest = np.searchsorted((recall[:-1] + recall[1:]) / 2, steps / _KITTI_RECALLS)
@@ -95,7 +99,7 @@ class KittiSelection(Selection):
         last = np.searchsorted(falling, falling[places[chosen[chosen < len(places)]]], "right") - 1
         hits, seen = (np.cumsum(weight * kept)[last] for kept in (outcome == HIT, outcome != IGNORED))
         precision = hits / np.maximum(seen, 1e-300)
-        return np.maximum.accumulate(precision[::-1])[:-1].sum() / _KITTI_RECALLS, smooth, fall
+        return np.maximum.accumulate(precision[::-1])[:-1].sum() / _KITTI_RECALLS
 
 
 def _height(table: pl.DataFrame) -> pl.Expr:

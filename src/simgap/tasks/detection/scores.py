@@ -1,18 +1,16 @@
 """The scores behind a gap: every metric and count, the curves, and what objects were taken for."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from simgap.core.comparison import REAL, Comparison, Number, Row, Scene, percentiles
+from simgap.core.comparison import REAL, Comparison, Number, Row, Scene, for_scenes, percentiles
 from simgap.core.gaps import GapRow, gaps
 from simgap.tasks.detection.confusion import confusion
-from simgap.tasks.detection.kernels import REGION
-from simgap.tasks.detection.matching import Matches, match
-from simgap.tasks.detection.metrics import AP, RECALL, Selection, precision_curve
+from simgap.tasks.detection.kernels import FALSE, HIT, REGION
+from simgap.tasks.detection.matching import match
+from simgap.tasks.detection.metrics import AP, RECALL, Selection, mean_of_known, ones
 
 
 class ScoreRow(Row, frozen=True):
@@ -47,7 +45,7 @@ class ConfusionRow(Row, frozen=True):
 def gaps_without_regions(comparison: Comparison) -> Iterator[GapRow]:
     """Where only one side has ignore regions."""
     sides = comparison.real, comparison.sim
-    regions = [len(side.labels.filter(pl.col("class_id") != -1, role=REGION)) > 0 for side in sides]
+    regions = [((side.labels["class_id"] != -1) & (side.labels["role"] == REGION)).any() for side in sides]
     if sum(regions) == 1:
         real, sim = (
             match(side.dataset, side.model, side.classes, replace(side.options, ignore_regions=False))
@@ -58,60 +56,58 @@ def gaps_without_regions(comparison: Comparison) -> Iterator[GapRow]:
         yield from gaps(replace(comparison, real=real, sim=sim))
 
 
-def _score_row(
-    scene: Scene,
-    domain: str,
-    kind: str | None,
-    part: Selection,
-    metrics: dict[str, Number],
-    detected: np.ndarray,
-) -> ScoreRow:
-    counts = part.objects, part.hits, part.false_positives
-    objects, hits, false = (round(np.sum(one / part.frame_weight)) for one in counts)
-    predictions = int(np.count_nonzero(detected[part.row]))
-    return ScoreRow(
-        *scene.key, domain, kind, len(part), objects, predictions, hits, false, objects - hits, metrics
-    )
+def _counts(part: Selection, weak: np.ndarray) -> np.ndarray:
+    """Unweighted, for each class: its objects, predictions, hits and false positives."""
+    masks = ~weak[part.row], part.outcome == HIT, part.outcome == FALSE
+    classes = list(map(part.class_rows, range(part.class_count)))
+    found = [[np.count_nonzero(mask[rows]) for rows in classes] for mask in masks]
+    plain = replace(part, object_weight=ones(len(part.object_row))) if part.object_weight.strides[0] else part
+    return np.array([plain.objects_by_class, *found], int).T
 
 
-def _scores_of_side(scene: Scene, matches: Matches, side: int, detected: np.ndarray) -> Iterator[ScoreRow]:
-    classes, metrics = list(matches.classes), matches.metrics
-    domain, part = scene.sides[side]
-    values: dict[str, Number] = {
-        name: scene.alike(metric)[side].measure(metric).value for name, metric in metrics.items()
-    }
-    yield _score_row(scene, domain, None, part, values, detected)
-    whole, present = scene.alike(RECALL)[side], np.bincount(np.r_[part.class_id, part.object_class_id])
-    for at in np.flatnonzero(present) if len(classes) > 1 else []:
-        chosen = np.arange(len(classes)) == at
-        weighted = whole.of_classes(chosen)
-        values = {name: weighted.measure(metric).value for name, metric in metrics.items()}
-        yield _score_row(
-            scene,
-            domain,
-            classes[at],
-            weighted if whole is part else part.of_classes(chosen),
-            values,
-            detected,
-        )
+def scores(comparison: Comparison) -> list[ScoreRow]:
+    names, metrics = list(comparison.real.classes), comparison.real.metrics
+    weak = [side.predictions["weak"].to_numpy() for side in (comparison.real, comparison.sim)]
+
+    def rows(scene: Scene[Selection]) -> Iterator[ScoreRow]:
+        shared = scene.real.shared_classes(scene.sim)
+        for side, (domain, part) in enumerate(scene.sides):
+            mixed, counts = scene.alike(RECALL)[side], _counts(part, weak[side])
+            values = {}
+            for name, metric in metrics.items():
+                pooled, by_class = metric.by_class(mixed)
+                values[name] = [
+                    mean_of_known(by_class[shared]) if metric.over_classes else pooled,
+                    *by_class.tolist(),
+                ]
+            table = [counts.sum(0).tolist(), *counts.tolist()]
+            present = np.flatnonzero(counts[:, 0] + part.predictions_by_class) + 1
+            for at in (0, *present) if len(names) > 1 else (0,):
+                objects, predictions, hits, false = table[at]
+                kind, found = names[at - 1] if at else None, {name: one[at] for name, one in values.items()}
+                yield ScoreRow(
+                    *scene.key,
+                    domain,
+                    kind,
+                    len(part),
+                    objects,
+                    predictions,
+                    hits,
+                    false,
+                    objects - hits,
+                    found,
+                )
+
+    return for_scenes(rows, comparison.scenes)
 
 
-def scores(comparison: Comparison) -> Iterator[ScoreRow]:
-    detected = [~side.predictions["weak"].to_numpy() for side in (comparison.real, comparison.sim)]
-    with ThreadPoolExecutor(2) as pool:  # The loops over boxes let go of the interpreter.
-        for scene in comparison.scenes:
-            sides = [_scores_of_side(scene, comparison.real, side, detected[side]) for side in (0, 1)]
-            for rows in pool.map(list[ScoreRow], sides):
-                yield from rows
-
-
-def shapes(comparison: Comparison) -> Iterator[ShapeRow]:
-    for scene in comparison.scenes:
+def shapes(comparison: Comparison) -> list[ShapeRow]:
+    def rows(scene: Scene[Selection]) -> Iterator[ShapeRow]:
         for (domain, part), alike in zip(scene.sides, scene.alike(AP), strict=True):
-            values = part.frame_values(scene.metric.frame_metric)
-            yield ShapeRow(
-                *scene.key, domain, percentiles(values), np.round(precision_curve(alike), 4).tolist()
-            )
+            values, curve = part.frame_values(scene.metric.frame_metric), alike.precision_curve()
+            yield ShapeRow(*scene.key, domain, percentiles(values), np.round(curve, 4).tolist())
+
+    return for_scenes(rows, comparison.scenes)
 
 
 def confusions(comparison: Comparison) -> Iterator[ConfusionRow]:

@@ -40,7 +40,7 @@ class DetectionScoring(Scoring):
         return lambda scene: RealMix.of(comparison).mix(scene).like_for_like
 
     def check_files(self, model: str, datasets: Sequence[Dataset], options: Options) -> list[str]:
-        scores = [data.predictions.filter(model=model)["score"].to_numpy() for data in datasets]
+        scores = [data.predictions_of(model)["score"].to_numpy() for data in datasets]
         lowest = options.lowest_score(task_of(datasets[0]).metric(options.metric))
         if not (found := highest_cut(scores, lowest)):
             return []

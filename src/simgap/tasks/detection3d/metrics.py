@@ -23,9 +23,22 @@ class CentreSelection(Selection):
     # For each row of the predictions: a value for each of `ERRORS` and `EXCESSES`, if it is a hit.
     errors: np.ndarray
 
-    def class_ap(self, level: int, class_id: int, influence: np.ndarray) -> tuple[float, float, float]:
+    def class_aps(self, level: int) -> np.ndarray:
+        return np.where(self.objects_by_class > 0, self._by_class(level, None)[0], np.nan)
+
+    def add_influence(self, level: int, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        _, areas, falls = self._by_class(level, influence)
+        return areas, falls
+
+    def _by_class(self, level: int, influence: np.ndarray | None) -> np.ndarray:
+        found = np.zeros((3, self.class_count))
+        for class_id in np.flatnonzero(self.objects_by_class).tolist():
+            found[:, class_id] = self._ap(level, class_id, influence)
+        return found
+
+    def _ap(self, level: int, class_id: int, influence: np.ndarray | None) -> tuple[float, float, float]:
         """nuScenes' AP: the area under the curve itself, from a recall and above a precision of 0.1."""
-        rows, objects = self.class_slices[class_id], self.objects_by_class[class_id]
+        rows, objects = self.class_rows(class_id), self.objects_by_class[class_id]
         outcome, weight = self.outcomes[level][self.row[rows]], self.weight[rows]
         kept = np.flatnonzero((outcome != IGNORED) & (weight > 0))
         hit, weight = outcome[kept] == HIT, weight[kept]
@@ -36,6 +49,8 @@ class CentreSelection(Selection):
             return 0, 0, 0
         curve = np.interp(RECALLS[round(100 * _MIN_RECALL) + 1 :], recall, precision, right=0)
         value = np.maximum(curve - _MIN_PRECISION, 0).mean() / (1 - _MIN_PRECISION)
+        if influence is None:
+            return value, 0, 0
         # Without steps, each hit past the least recall adds its share of the recall times its precision.
         scale = 1 / (1 - _MIN_RECALL) / (1 - _MIN_PRECISION)
         height = scale * np.maximum(precision - _MIN_PRECISION, 0)
@@ -67,12 +82,7 @@ def _error(name: str, column: int, *, units: bool) -> Metric:
 
 AP_3D = replace(AP, name="ap-3d", title="3D AP")
 AP_BEV = replace(AP, name="ap-bev", title="bird’s-eye AP")
-AP_CENTRE = replace(
-    AP,
-    name="ap-centre",
-    title="centre-distance AP",
-    measure=partial(metrics.average_precision, levels=range(len(CENTRE_DISTANCES))),
-)
+AP_CENTRE = metrics.average_precision("ap-centre", "centre-distance AP", range(len(CENTRE_DISTANCES)))
 ERRORS = (
     _error("position-error", 0, units=True),
     _error("size-error", 1, units=False),

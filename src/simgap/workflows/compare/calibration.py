@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from simgap.core.check import Check
-from simgap.core.comparison import Comparison, Number
+from simgap.core.comparison import Comparison, Number, for_scenes
 from simgap.core.conditions import columns_in
 from simgap.core.dataset import Dataset
 from simgap.core.filters import Filter
@@ -20,7 +20,7 @@ from simgap.io.own_columns import OWN
 from simgap.workflows.compare.changes import scored_checks
 from simgap.workflows.prepare import Prepared
 
-TABLE, WEIGHT = "calibration", "weight_"
+TABLE, WEIGHT, _OWNER = "calibration", "weight_", "check_"
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -45,6 +45,7 @@ class Calibrated(msgspec.Struct, frozen=True):
 class Calibration(msgspec.Struct, frozen=True):
     """Of one simulator. The table has each compared frame's weight in each of the `checks`.
 
+    Checks on different frames, such as scenes, share a column of weights, and another says whose each is.
     It also has what filters on objects ask of the frames, since a paired frame takes that from the real one.
     """
 
@@ -57,8 +58,25 @@ class Calibration(msgspec.Struct, frozen=True):
     checks: list[Calibrated]
 
 
-def weight_column(position: int) -> str:
-    return f"{WEIGHT}{position}"
+def weight_column(position: int) -> pl.Expr:
+    """Each row's weight in the check at this position."""
+    return pl.sum_horizontal(pl.col(rf"^{WEIGHT}\d+$") * (pl.col(rf"^{_OWNER}\d+$") == position))
+
+
+def _packed(checks: Sequence[tuple[np.ndarray, np.ndarray]], tests: int) -> dict[str, np.ndarray]:
+    """The table's columns, from each check's tests and their weights."""
+    weights, owners = list[np.ndarray](), list[np.ndarray]()
+    for position, (rows, weight) in enumerate(checks):
+        if not owners or (owners[-1][rows] >= 0).any():
+            weights.append(np.zeros(tests))
+            owners.append(np.full(tests, -1, np.int32))
+        np.add.at(weights[-1], rows, weight)
+        owners[-1][rows] = position
+    return {
+        f"{name}{at}": one
+        for name, own in ((WEIGHT, weights), (_OWNER, owners))
+        for at, one in enumerate(own)
+    }
 
 
 def count_tests(dataset: Dataset) -> int:
@@ -74,9 +92,15 @@ def _calibrate(
     comparisons: Sequence[Comparison], checks: Sequence[Check], ready: Prepared
 ) -> tuple[Calibration, pl.DataFrame]:
     first, scored = comparisons[0], [scored_checks(one, checks) for one in comparisons]
-    dataset, compared = first.sim.dataset, np.unique(first.scenes[0].frames.sim)
+    dataset, compared = first.sim.dataset, np.flatnonzero(np.bincount(first.scenes[0].frames.sim))
     filtered = {one.check.name: one.comparison.sim for one in subsets(first)}
-    found, weights, values = list[Calibrated](), {}, dict[str, pl.Series]()
+    found, weights, values = list[Calibrated](), [], dict[str, pl.Series]()
+    # A test may have several frames, and its first one stands for it.
+    tests, test = dataset.frames.select(task_of(dataset).reading.test_keys), np.arange(len(dataset.frames))
+    own_rows = tests[compared].with_columns(index=compared)
+    test[compared] = own_rows.select(pl.first("index").over(tests.columns)).to_series()
+    # Each scene keeps its interval, and here they can share two cores.
+    for_scenes(lambda scene: scene.real_interval, [scene for own in scored for _, scene in own.values()])
     for name, (check, scene) in scored[0].items():
         scenes = [own[name][1] for own in scored if name in own and own[name][0].metric == check.metric]
         scores = [
@@ -85,23 +109,16 @@ def _calibrate(
         ]
         # The mix of scenes is the same for every model, unless the metric counts predictions.
         weight = np.mean([one.alike(one.metric)[1].frame_weight for one in scenes], axis=0)
-        weights[weight_column(len(found))] = np.bincount(scene.frames.sim, weight, len(dataset.frames))
+        weights.append((test[scene.frames.sim], weight))
         unshared = scene.real.unshared_classes(scene.sim) if scene.metric.over_classes else []
         names, objects = columns_in(check.where) if check.where else [], None
-        _, columns = columns_of(first, names, name)
-        if Filter(check.where, columns).of_objects:
+        if names and Filter(check.where, columns := columns_of(first, names, name)[1]).of_objects:
             objects = count_objects(filtered[name], scene.frames.sim)
             values |= {OWN + one: columns.frames[one] for one in names if columns.on_frames(one)}
         found.append(
             Calibrated(name, check.metric, scores, [list(first.sim.classes)[at] for at in unshared], objects)
         )
-    keys = task_of(dataset).reading.test_keys
-    table = (
-        dataset.frames.select(keys)
-        .with_columns(**weights, **values)[compared]
-        .group_by(keys, maintain_order=True)
-        .agg(pl.col(list(weights)).sum(), pl.col(list(values)).first())
-    )
+    table = tests.with_columns(**_packed(weights, len(tests)), **values)[compared[test[compared] == compared]]
     images = image_fingerprint(dataset, compared) if ready.ran else None
     read = ready.loaded[ready.domains.index(first.simulator)].dataset
     calibration = Calibration(

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import replace
 
+from simgap.bars import progress
 from simgap.core.check import Check, Checklist, Doubt
 from simgap.core.comparison import Comparison, Row, Scene, sided
 from simgap.core.like_for_like import LikeForLike
@@ -14,6 +15,7 @@ from simgap.core.requirements import stated_checks, subsets
 from simgap.core.scenes import ALL
 from simgap.core.scoring import Scoring
 from simgap.core.subsets import Subset, matches_nothing, own_options
+from simgap.threads import in_threads
 from simgap.workflows import doubts
 from simgap.workflows.compare.choosing.choice import Choice
 from simgap.workflows.compare.ranking import Ranking
@@ -79,27 +81,35 @@ def _scored(part: Subset, scene: Scene, scoring: Scoring) -> tuple[Check, list[D
     return check.noting(*part.notes), found
 
 
-def _outliers(comparison: Comparison, scoring: Scoring, pooled: Check) -> Iterator[Check]:
+def _outliers(comparison: Comparison, scoring: Scoring, pooled: Check) -> list[Check]:
     """Opposite gaps can cancel, between drives or between a scene's classes.
 
     These are `different` even at Bonferroni's level for their number. The others are no checks.
     """
     others, stated = comparison.scenes[1:], comparison.stated_scenes
     if len(others) < 2:
-        return
+        return []
     classes = [part for scene in stated for part in scoring.by_class(comparison, scene)]
     parts: Sequence[tuple[str | None, Scene]] = classes if stated else [(None, drive) for drive in others]
     level = 1 - _FALSE_ALARMS / max(len(parts), 1)
-    reason = f"It lies outside the margin beyond what chance would give among {len(parts):,} like it."
-    for class_, scene in parts:
-        fair = _like_for_like(comparison, scene, scoring) if pooled.basis == "like-for-like" else None
-        real, sim = fair.measures if fair else scene.measures
-        if not abs(sim.value - real.value) > scene.margin:
-            continue
-        gap = scene.between(real, sim, span=scene.span, level=level)
-        if sided(gap, scene.margin, scene.side, scene.metric).verdict == "different":
-            scene = dataclasses.replace(scene, min_score=None)
-            yield (_check_of(fair, scene, class_) if fair else Check.of(scene, class_)).noting(reason)
+    reason = f"It stays different after Bonferroni’s correction for {len(parts):,} such comparisons."
+    reweighted = pooled.basis == "like-for-like"
+
+    def outlier(part: tuple[str | None, Scene]) -> Check | None:
+        class_, scene = part
+        fair = _like_for_like(comparison, scene, scoring) if reweighted else None
+        real, sim = (one.value for one in fair.measures) if fair else scene.values
+        if not abs(sim - real) > scene.margin:
+            return None
+        gap = scene.between(*(fair or scene).measures, span=scene.span, level=level)
+        if sided(gap, scene.margin, scene.side, scene.metric).verdict != "different":
+            return None
+        scene = scene if scene.min_score is None else dataclasses.replace(scene, min_score=None)
+        return (_check_of(fair, scene, class_) if fair else Check.of(scene, class_)).noting(reason)
+
+    # The like-for-like fits share their memory, and so take no threads.
+    frames = 0 if reweighted else sum(len(scene.real) + len(scene.sim) for _, scene in parts)
+    return [check for check in in_threads(outlier, parts, frames) if check]
 
 
 def _missing(
@@ -193,7 +203,7 @@ def list_checks(
     ready: Prepared, comparisons: Sequence[Comparison], rankings: Sequence[Ranking], choices: Sequence[Choice]
 ) -> Checklist:
     checklist, checked = Checklist(ready.options.allow), {ALL}
-    for comparison in comparisons:
+    for comparison in progress(comparisons, "Judging the checks"):
         pooled = Check.unscored(comparison.simulator, comparison.model, ready.options)
         if comparison.scenes:
             _add(checklist, comparison, ready, pooled, choices)

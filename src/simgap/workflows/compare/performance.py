@@ -1,13 +1,15 @@
 """Can the simulated result be trusted? The gap, and the scores behind it."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
-from simgap.core.behaviour import Behaviour, frame_columns
-from simgap.core.comparison import Comparison, Number, Row
+from simgap.core.behaviour import MEASURES, Behaviour
+from simgap.core.comparison import Comparison, Number, Row, Scene, for_scenes
 from simgap.stats.classical import classical_tests
+
+_KEYS = ("domain", "model", "scene", "sequence", "frame")
 
 
 class TestRow(Row, frozen=True):
@@ -17,41 +19,74 @@ class TestRow(Row, frozen=True):
     tests: dict[str, Number]
 
 
-def tests(comparison: Comparison) -> Iterator[TestRow]:
-    for scene in comparison.scenes:
-        metric = scene.metric.frame_metric
-        found = classical_tests(
-            scene.real.frame_values(metric), scene.sim.frame_values(metric), paired=scene.paired
-        )
-        means = scene.real.measure(metric).value, scene.sim.measure(metric).value
-        yield TestRow(*scene.key, metric.name, *means, asdict(found))
+def _tests(scene: Scene) -> Iterator[TestRow]:
+    metric = scene.metric.frame_metric
+    found = classical_tests(
+        scene.real.frame_values(metric), scene.sim.frame_values(metric), paired=scene.paired
+    )
+    yield TestRow(*scene.key, metric.name, scene.real.value(metric), scene.sim.value(metric), vars(found))
 
 
-def frame_table(behaviour: Behaviour) -> Iterator[pl.DataFrame]:
+def tests(comparison: Comparison) -> list[TestRow]:
+    return for_scenes(_tests, comparison.scenes)
+
+
+def _frames(behaviour: Behaviour) -> pl.DataFrame:
+    """Scene by scene, the real frames and then the simulated ones."""
+    comparison = behaviour.comparison
+    scenes = comparison.scenes[1:] or comparison.scenes
+    parts = [part for scene in scenes for part in (scene.real, scene.sim)]
+    datasets = comparison.real.dataset, comparison.sim.dataset
+    frames = pl.concat(
+        [data.frames.select("sequence", "frame", "image", *data.own_columns("frames")) for data in datasets],
+        how="diagonal_relaxed",
+    )
+    rows = np.concatenate(
+        [own for one in scenes for own in (one.frames.real, one.frames.sim + len(datasets[0].frames))]
+    )
+    place = np.repeat(np.arange(len(parts), dtype=np.uint32), list(map(len, parts)))
+    frames = frames[rows]
+
+    def column(name: str, pieces: list[np.ndarray]) -> pl.Series:
+        return pl.Series(name, np.concatenate(pieces), nan_to_null=True)
+
+    # A simulated frame names its paired real one, which stands a scene's length above it, and its distance.
+    def paired(values: pl.Series) -> pl.Expr:
+        if not scenes[0].paired:
+            return pl.lit(None, values.dtype)
+        above = pl.int_range(pl.len()) - pl.Series(list(map(len, parts))).gather(place)
+        return pl.lit(values).gather(pl.when(pl.Series(place % 2 == 1)).then(above))
+
+    measures = list[pl.Series | pl.Expr]()
+    for name in MEASURES:
+        values = column(name, [one for scene in scenes for one in behaviour.of(scene, name)])
+        measures += [values, (pl.lit(values) - paired(values)).abs().alias(f"relative_{name}")]
+    own, planned = [part.columns() for part in parts], scenes[0].frames.weights is not None
+    return frames.select(
+        pl.Series("domain", [domain for domain, _ in scenes[0].sides]).gather(place % 2),
+        pl.lit(comparison.model).alias("model"),
+        pl.Series("scene", [scene.name for scene in scenes]).gather(place // 2),
+        "sequence",
+        "frame",
+        column("value", [part.frame_values(one.metric) for one in scenes for part in one.alike(one.metric)]),
+        *(column(name, [one[name] for one in own]) for name in own[0]),
+        *(paired(frames[name]).alias(f"real_{name}") for name in ("sequence", "frame")),
+        *measures,
+        "image",
+        *([column("plan_weight", [part.frame_weight for part in parts])] if planned else []),
+        pl.exclude("sequence", "frame", "image"),
+    ).filter(np.concatenate([part.present for part in parts]))
+
+
+def frame_table(behaviours: Sequence[Behaviour]) -> pl.DataFrame:
     """A row for each compared frame. Within a scene, the mean of `value` is that scene's score.
 
     With a plan, that mean is weighted by `plan_weight`.
     """
-    comparison = behaviour.comparison
-    for scene in comparison.scenes[1:] or comparison.scenes:
-        datasets, metric = (comparison.real.dataset, comparison.sim.dataset), scene.metric
-        rows = scene.frames.real, scene.frames.sim
-        for side, (domain, part) in enumerate(scene.sides):
-            yield (
-                datasets[side]
-                .frames[rows[side]]
-                .select(
-                    pl.lit(domain).alias("domain"),
-                    pl.lit(comparison.model).alias("model"),
-                    pl.lit(scene.name).alias("scene"),
-                    "sequence",
-                    "frame",
-                    pl.Series("value", scene.alike(metric)[side].frame_values(metric), nan_to_null=True),
-                    *(pl.Series(name, values, nan_to_null=True) for name, values in part.columns().items()),
-                    *frame_columns(behaviour, scene, side),
-                    "image",
-                    *([] if scene.frames.weights is None else [pl.Series("plan_weight", part.frame_weight)]),
-                    *datasets[side].own_columns("frames"),
-                )
-                .filter(part.present)
-            )
+    scored = [one for one in behaviours if one.comparison.scenes]
+    if not scored:
+        return pl.DataFrame(schema=dict.fromkeys(_KEYS, pl.String()) | {"value": pl.Float64()})
+    table = pl.concat(map(_frames, scored), how="diagonal_relaxed")
+    # Each simulator brings the real frames again.
+    repeats = len({one.comparison.simulator for one in scored}) > 1
+    return table.unique(_KEYS, keep="first", maintain_order=True) if repeats else table

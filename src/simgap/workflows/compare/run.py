@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-import polars as pl
-
-from simgap.core.behaviour import Behaviour, BehaviourRow, behaviour_gaps
-from simgap.core.comparison import Comparison
+from simgap.bars import progress
+from simgap.core.behaviour import BehaviourRow, behaviour_gaps
+from simgap.core.comparison import Comparison, for_scenes
 from simgap.core.dataset import Dataset
 from simgap.core.examples import Album
 from simgap.core.findings import Simulator
@@ -34,10 +33,6 @@ from simgap.workflows.gallery.choosing import add_galleries
 from simgap.workflows.prepare import Prepared, prepare
 from simgap.workflows.provenance import describe, library_versions
 from simgap.workflows.study import Domain, Study
-
-_NO_FRAMES = pl.Schema(
-    dict.fromkeys(("domain", "model", "scene", "sequence", "frame"), pl.String()) | {"value": pl.Float64()}
-)
 
 
 def _simulator(
@@ -83,7 +78,7 @@ def _score(
         for name, (_, source) in zip(ready.ran, study.models, strict=True)
     }
     models, comparisons, matched = [], list[Comparison](), list[tuple[str, Scored]]()
-    for model in ready.datasets[0].models:
+    for model in progress(ready.datasets[0].models, "Matching predictions to labels"):
         ran = ready.ran.get(model)
         if ran is None:
             ready.notes.extend(ready.task.scoring.check_files(model, ready.datasets, ready.options))
@@ -98,13 +93,6 @@ def _score(
     return models, comparisons, matched
 
 
-def _frames(behaviours: Sequence[Behaviour]) -> pl.DataFrame:
-    return pl.concat(
-        [table for one in behaviours for table in performance.frame_table(one)] or [_NO_FRAMES.to_frame()],
-        how="diagonal_relaxed",
-    ).unique(["domain", "model", "scene", "sequence", "frame"], keep="first", maintain_order=True)
-
-
 def run_study(study: Study) -> Outcome[Findings]:
     with cluster(study.options.ray, device=study.options.device):
         return _analyse(study, prepare(study))
@@ -112,13 +100,17 @@ def run_study(study: Study) -> Outcome[Findings]:
 
 def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
     models, comparisons, scored = _score(study, ready)
-    for comparison in comparisons:
-        subsets(comparison)  # A mistake in a filter must not wait for the analyses.
+    # A mistake in a filter must not wait for the analyses.
+    checked = [subsets(one) for one in progress(comparisons, "Selecting the frames of each check")]
+    for comparison, parts in progress(list(zip(comparisons, checked, strict=True)), "Computing intervals"):
+        # Each scene keeps its gap. All analyses need it, and here the scenes can share two cores.
+        scenes = {id(one): one for one in (*(part.scene for part in parts), *comparison.scenes) if one}
+        for_scenes(lambda scene: [scene.gap], list(scenes.values()))
     options, classes, pairings, layouts = ready.options, ready.classes, ready.pairings, ready.layouts
     real, *sims = datasets = ready.datasets
     album = Album(options.pictures)
     behaviours = [with_saliency(comparison, ready, album) for comparison in comparisons]
-    behaviour = [row for one in behaviours for row in behaviour_gaps(one)]
+    behaviour = [row for one in progress(behaviours, "Comparing behaviour") for row in behaviour_gaps(one)]
 
     sections = ready.task.sections
     run = Run(datasets, pairings, layouts, classes, options, comparisons, album, rescored)
@@ -179,7 +171,7 @@ def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
         {
             **run.tables,
             "calibration": lambda: mixes,
-            "frames": partial(_frames, behaviours),
+            "frames": partial(performance.frame_table, behaviours),
             "objects": partial(sections.objects, scored),
         },
         album.files,

@@ -15,7 +15,6 @@ from simgap.core.like_for_like import MAX_UNCOVERED, LikeForLike
 from simgap.core.metric import Metric
 from simgap.stats.features import Trait
 from simgap.stats.gap import Gap, Measure
-from simgap.stats.variance import effective_count
 from simgap.tasks.detection.explain import words
 from simgap.tasks.detection.explain.content import COLUMN, FRAME_CROWDING, Condition
 from simgap.tasks.detection.explain.label_pair import LabelPair
@@ -135,14 +134,8 @@ class _Side:
             )
             return _mean_of_frames(metric, weighted, self.found[part.object_row])
         # A metric gives the influence of each frame, so each object poses as a frame of its own.
-        measure = replace(
-            part,
-            frame=unit,
-            weight=part.weight * factors[unit],
-            object_frame=np.arange(count, dtype=np.int32),
-            object_weight=objects,
-            frame_weight=np.concatenate([np.zeros(count), frames]),
-        ).measure(metric)
+        weights = part.weight * factors[unit], objects, np.concatenate([np.zeros(count), frames])
+        measure = part.with_objects_as_frames(unit, *weights).measure(metric)
         influence, exposure = (
             np.bincount(part.object_frame, one[:count], len(part)) + one[count:]
             for one in (measure.influence, measure.exposure)
@@ -152,7 +145,7 @@ class _Side:
 
 def _independent(part: Selection) -> float:
     """How many independent objects there are. The boxes of one track count once."""
-    return effective_count(part.object_sizes(part.object_weight)[0])
+    return part.effective_objects(part.object_weight)
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
