@@ -1,6 +1,6 @@
 """One simulator's labels beside the real ones, with the traits by which objects are told apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -26,6 +26,7 @@ _SOLID_TRAITS = {
     "bearing": pl.arctan2("x", "z").degrees().abs(),
     "aspect": (pl.col("yaw") - pl.arctan2("x", "z")).cos().abs().arcsin().degrees(),
 }
+_OF_FRAME = ("cover", "crowding")
 # A box within this share of the image from its side or bottom is taken to be cut off.
 _BORDER = 0.005
 # Formats that say only whether an object is occluded or truncated.
@@ -137,40 +138,55 @@ class LabelPair:
     def _coarse_shares(self) -> list[pl.Expr]:
         return [_alike(trait, self.datasets) for trait in SHARES]
 
-    def _with_traits(self, side: int, labels: pl.DataFrame) -> pl.DataFrame:
-        """`labels` are all those of some frames."""
-        sizes, frame = self.sizes[side], labels["index"].to_numpy()
-        width, height = (pl.Series(column[frame]) for column in sizes.T)
-        labels = labels.with_columns(**TRAITS, **({} if self.in_pixels else _SOLID_TRAITS), counts=COUNTS)
-        solid = labels.select((pl.col("class_id") != -1) & (pl.col("role") != kernels.REGION)).to_series()
-        starts, left, right = frame_starts(labels, len(sizes)), pl.col("left"), pl.col("right")
+    def _of_frame(self, side: int, trait: str) -> pl.Series:
+        """`cover` or `crowding`, which depend on the other labels of the frame."""
+        if (side, trait) not in self.memo:
+            labels = self._roles[side]
+            if trait == "cover":
+                solid = labels.select(
+                    (pl.col("class_id") != -1) & (pl.col("role") != kernels.REGION)
+                ).to_series()
+                starts = frame_starts(labels, len(self.sizes[side]))
+                self.memo[side, trait] = kernels.covered(
+                    corners(labels), starts, solid.to_numpy(writable=True)
+                )
+            else:
+                frame, counts = labels["index"].to_numpy(), labels.select(COUNTS).to_series().to_numpy()
+                self.memo[side, trait] = np.bincount(frame, counts).astype(np.uint32)[frame]
+        return pl.Series(trait, self.memo[side, trait])
+
+    def _with_traits(self, side: int, labels: pl.DataFrame) -> pl.LazyFrame:
+        width, height = (pl.lit(pl.Series(own)).gather(pl.col("index")) for own in self.sizes[side].T)
+        left, right = pl.col("left"), pl.col("right")
         room = pl.min_horizontal(left / width, 1 - right / width, 1 - pl.col("bottom") / height)
-        return labels.with_row_index("row").with_columns(
-            *self._coarse_shares,
-            size=pl.col("height") / height,
-            across=(left + right) / 2 / width,
-            shape=((right - left) / pl.col("height")).cast(pl.Float32),
-            cover=kernels.covered(corners(labels), starts, solid.to_numpy(writable=True)),
-            border=((room < _BORDER) & self.in_pixels).cast(pl.Float32),
-            crowding=np.bincount(frame, labels["counts"].to_numpy()).astype(np.uint32)[frame],
-            down=pl.col("bottom") / height,
+        return (
+            labels.lazy()
+            .with_columns(**TRAITS, **({} if self.in_pixels else _SOLID_TRAITS), counts=COUNTS)
+            .with_columns(
+                *self._coarse_shares,
+                size=pl.col("height") / height,
+                across=(left + right) / 2 / width,
+                shape=((right - left) / pl.col("height")).cast(pl.Float32),
+                border=((room < _BORDER) & self.in_pixels).cast(pl.Float32),
+                down=pl.col("bottom") / height,
+            )
         )
 
     @cached_property
     def labels(self) -> list[pl.DataFrame]:
         """Row for row as in the match table, with the traits and the place in the frame from 0 to 1."""
-        return [self._with_traits(*side) for side in enumerate(self._roles)]
+        return [
+            self._with_traits(side, roles.with_row_index("row"))
+            .with_columns(self._of_frame(side, trait) for trait in _OF_FRAME)
+            .collect()
+            for side, roles in enumerate(self._roles)
+        ]
 
-    def labels_at(self, side: int, rows: pl.Series) -> pl.DataFrame:
-        """These rows of `labels`, without finding the traits of other frames. A null gives a row of nulls."""
-        if "labels" in vars(self):
-            return self.labels[side].select(pl.all().gather(rows))
-        roles, chosen = self._roles[side], np.zeros(len(self.datasets[side].frames), bool)
-        frame = roles["index"].to_numpy()
-        chosen[frame[rows.drop_nulls().to_numpy()]] = True
-        kept = pl.Series(np.flatnonzero(chosen[frame]))
-        places = pl.when(rows.is_not_null()).then(kept.search_sorted(rows.cast(kept.dtype)))
-        return self._with_traits(side, roles[kept]).select(pl.all().gather(pl.select(places).to_series()))
+    def labels_at(self, side: int, rows: pl.Series, columns: Collection[str]) -> pl.DataFrame:
+        """Part of `labels`, which on large data takes too much memory. A null gives a row of nulls."""
+        further = (self._of_frame(side, trait) for trait in _OF_FRAME if trait in columns)
+        some = self._roles[side].with_columns(further).select(pl.all().gather(rows))
+        return self._with_traits(side, some).select(*{"index", *columns}).collect()
 
     @cached_property
     def values(self) -> list[dict[str, np.ndarray]]:
