@@ -119,6 +119,17 @@ def test_a_flag_is_no_limit_on_a_share():
     assert (found.explanation.audits[0].rule, found.explanation.bases[0].uncovered) == ([], [])
 
 
+def test_chance_gives_no_rule_among_many_scenes_and_one_scene_shows_its_own():
+    def side(name, at, smallest):
+        worlds = [WORLD.but(frames=25, scene=f"s{scene}") for scene in range(120)]
+        worlds.append(WORLD.but(frames=100, scene="strict", smallest=smallest))
+        return dataset(name, *(world.tables(2 * seed + at) for seed, world in enumerate(worlds)))
+
+    sides = (replace(one, models=()) for one in (side("road", 0, 35), side("sim", 1, 0)))
+    audits = simgap.compare(*sides, classes=VEHICLE, paired=False).findings.explanation.audits
+    assert [(one.scene, limit.trait) for one in audits for limit in one.rule] == [("strict", "height")]
+
+
 def test_a_slice_that_differs_comes_first():
     labels, predictions = WORLD.tables(1)
     sim = dataset(

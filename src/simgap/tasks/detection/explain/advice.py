@@ -149,16 +149,22 @@ def _mix_action(mix: Mix, plural: str) -> str:
 
 
 def _content(
-    mix: Mix, shortfall: Shortfall, rule: dict[str, Any], plain: float, plural: str
+    scene: Scene, mix: Mix, shortfall: Shortfall, rule: dict[str, Any], plural: str
 ) -> Iterator[Advice]:
-    """`plain` is the scene's gap without the options of the labelling `rule`."""
+    """`mix` is of the scene under the options of the labelling `rule`."""
     if mix.obstacle:
         return
-    scene, action = mix.scene, _mix_action(mix, plural)
+    action = _mix_action(mix, plural)
     row = _tried(
-        scene, mix.measures, shortfall, cause="content", action="", options=rule | {"basis": "like-for-like"}
+        mix.scene,
+        mix.measures,
+        shortfall,
+        cause="content",
+        action="",
+        options=rule | {"basis": "like-for-like"},
     )
     if rule:
+        plain = scene.measures[1].value + shortfall.sim - scene.measures[0].value - shortfall.real
         action += (
             " This was tried with one labelling rule on both sides, which by itself takes the gap from "
             f"{plain:+z.3f} to {row.gap_before:+z.3f}."
@@ -170,6 +176,17 @@ def _content(
     matters = clear and (row.effect or 0) >= NEGLIGIBLE * scene.margin
     if row.helps or matters or (scene.name == "all" and mix.uncovered > MAX_UNCOVERED):
         yield structs.replace(row, action=action)
+
+
+def _promising(comparison: Comparison, causes: Sequence[CauseRow], floor: float) -> list[Scene]:
+    """Where the content's interval ends above the floor, or nearly: a trial's rule differs a little."""
+    least = {
+        row.scene: (row.amount + row.low) / 2 if row.amount > 0 else -(row.amount + row.high) / 2
+        for row in causes
+        if row.cause == "content" and row.amount and row.low is not None and row.high is not None
+    }
+    scenes = [scene for scene in comparison.stated_scenes if least.get(scene.name, 0) > floor]
+    return sorted(scenes, key=lambda scene: -least[scene.name])[: 2 * _MAX_SCENES]
 
 
 def advise(
@@ -184,31 +201,40 @@ def advise(
 ) -> list[Advice]:
     """The mix of content is tried under the labelling rule, so that no effect counts twice.
 
-    Of many scenes, it is tried in those where `causes` puts most down to content.
+    It is tried in all scenes together, and in those where `causes` puts clearly more down to content.
     """
     differ = relabelled.comparison is not comparison and not sides.options.real_labels
     real_labels = bool(paired and differ and _show_the_same(comparison, sides, paired))
-    found = list(_mismatches(comparison, sides, relabelled, styles))
-    content = {row.scene: abs(row.amount or 0) for row in causes if row.cause == "content"}
-    scenes = sorted(comparison.stated_scenes, key=lambda scene: -content[scene.name])[: 2 * _MAX_SCENES]
-    scenes = [comparison.scenes[0], *scenes]
-    # What is tried is scored in these scenes alone.
-    few = replace(comparison, layout=replace(comparison.layout, scenes=[scene.frames for scene in scenes]))
-    trials = list(_labelling(few, scenes[0], found, real_labels, shortfalls["all"], run))
+    found, pooled = list(_mismatches(comparison, sides, relabelled, styles)), comparison.scenes[0]
+    # What is tried need not be scored in every scene.
+    together = replace(comparison, layout=replace(comparison.layout, scenes=[pooled.frames]))
+    trials = list(_labelling(together, pooled, found, real_labels, shortfalls["all"], run))
     rows, ruled, options = [row for row, _ in trials], comparison, {}
     if trials and (best := max(trials, key=lambda trial: trial[0].effect or 0))[0].helps:
         ruled, options = best[1], best[0].options
     elif found:
         options = _together(comparison, found).options
-        ruled = trials[0][1] if len(found) == 1 else run.rescored(few, options)
+        ruled = trials[0][1] if len(found) == 1 else run.rescored(together, options)
     name = next(iter(sides.classes)) if len(sides.classes) == 1 else "object"
-    plural, mixes = name + ("es" if name.endswith("s") else "s"), list[Advice]()
-    under_rule = RealMix.of(ruled, sides).mixes(scenes if ruled is comparison else ruled.scenes)
-    for scene, mix in zip(scenes, under_rule, strict=True):
-        (real, sim), short = scene.measures, shortfalls[scene.name]
-        mixes += _content(mix, short, options, sim.value + short.sim - real.value - short.real, plural)
+    plural, real_mix = name + ("es" if name.endswith("s") else "s"), RealMix.of(ruled, sides)
+
+    def content(scene: Scene) -> Iterator[Advice]:
+        own = (
+            scene
+            if ruled is comparison
+            else ruled.scenes[0]
+            if scene is pooled
+            else ruled.scene(scene.frames)
+        )
+        return _content(scene, real_mix.mix(own), shortfalls[scene.name], options, plural)
+
+    rows += (mixed := list(content(pooled)))
     # Among many scenes one stands out by chance, so it is named only if it is clearly past the pooled figure.
-    pooled = [row for row in mixes if row.scene == "all"]
-    floor = max((row.high or 0 for row in pooled), default=NEGLIGIBLE * comparison.scenes[0].margin)
-    apart = sorted((row for row in mixes if (row.low or 0) > floor), key=lambda row: -(row.effect or 0))
-    return [*rows, *pooled, *(row for row in apart[:_MAX_SCENES] if row.scene != "all")]
+    floor = max((row.high or 0 for row in mixed), default=NEGLIGIBLE * pooled.margin)
+    apart = [
+        row
+        for scene in _promising(comparison, causes, floor)
+        for row in content(scene)
+        if (row.low or 0) > floor
+    ]
+    return [*rows, *sorted(apart, key=lambda row: -(row.effect or 0))[:_MAX_SCENES]]

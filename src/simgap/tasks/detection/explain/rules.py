@@ -1,5 +1,6 @@
 """The labelling rule that one side evidently follows and the other does not."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
@@ -11,6 +12,9 @@ import polars as pl
 from simgap.tasks.detection.explain.label_pair import LabelPair, both_ways, known
 from simgap.tasks.detection.explain.paired_objects import PairedObjects
 from simgap.tasks.detection.label_rules import IN_PIXELS
+
+# Among many scenes, the labels of some stop short by chance. This is shared out among the scenes.
+_FALSE_RULES = 0.005
 
 
 class Limit(msgspec.Struct, frozen=True):
@@ -30,7 +34,16 @@ class Limit(msgspec.Struct, frozen=True):
         return values < self.value if self.trait in IN_PIXELS else values > self.value
 
 
-def _cliff(strict: np.ndarray, loose: np.ndarray) -> float | None:
+def _chance(strict: tuple[int, int], loose: tuple[int, int]) -> float:
+    """Of these counts below and above an edge, if the sides are alike: the hypergeometric probability."""
+
+    def orders(first: int, second: int) -> float:
+        return math.lgamma(first + second + 1) - math.lgamma(first + 1) - math.lgamma(second + 1)
+
+    return math.exp(orders(*strict) + orders(*loose) - orders(strict[0] + loose[0], strict[1] + loose[1]))
+
+
+def _cliff(strict: np.ndarray, loose: np.ndarray, max_chance: float) -> float | None:
     """Where `strict` stops short while `loose` goes on below. A mere shift in mix thins out slowly."""
     strict, loose = np.sort(strict), np.sort(loose)
     window = min(max(30, len(strict) // 50), len(strict) // 3)
@@ -47,9 +60,10 @@ def _cliff(strict: np.ndarray, loose: np.ndarray) -> float | None:
         ratio, near = held / (reach - below), min(2 * (reach - below), below)
         if (expected := ratio * near) < 12:
             continue
-        seen = start - strict.searchsorted(loose[below - near])
+        seen = start - int(strict.searchsorted(loose[below - near]))
         first_half = strict.searchsorted(loose[(below + reach) // 2], "right") - start
-        if max(seen / expected, stragglers / (ratio * below)) <= 0.15 and first_half >= 0.3 * held:
+        abrupt = max(seen / expected, stragglers / (ratio * below)) <= 0.15 and first_half >= 0.3 * held
+        if abrupt and _chance((seen, held), (near, reach - below)) <= max_chance:
             return float(edge)
     return None
 
@@ -90,7 +104,10 @@ class _Evidence:
 
 
 def _limits(
-    objects: list[np.ndarray], evidence: list[dict[str, _Evidence]], paired: PairedObjects | None
+    objects: list[np.ndarray],
+    evidence: list[dict[str, _Evidence]],
+    paired: PairedObjects | None,
+    max_chance: float,
 ) -> Iterator[Limit]:
     for strict, loose in both_ways():
         rest = objects[loose]
@@ -102,7 +119,7 @@ def _limits(
                 given = own.recorded(rest)
                 edge = _unpaired_below(own.values[given], paired.rows[loose][given] < 0)
             elif other and known(other.values[objects[strict]]):
-                edge = _cliff(other.distinct(objects[strict]), own.distinct(rest))
+                edge = _cliff(other.distinct(objects[strict]), own.distinct(rest), max_chance)
             if edge is not None:
                 count = len(rest) - len(rest := rest[~(own.values[rest] < edge)])
                 if count >= len(objects[loose]) / 200:
@@ -128,7 +145,8 @@ def find_rules(sides: LabelPair, paired: PairedObjects | None) -> dict[str, list
     rules: dict[str, list[Limit]] = {}
     for scene in sides.scenes:
         objects = [side[scene.name] for side in sides.objects]
-        own = list(_limits(objects, evidence, paired))
+        max_chance = 1 if scene.name == "all" else _FALSE_RULES / len(sides.leaves)
+        own = list(_limits(objects, evidence, paired, max_chance))
         for limit in rules.get("all", []):
             if not any(
                 (one.trait in IN_PIXELS, one.strict) == (limit.trait in IN_PIXELS, limit.strict)

@@ -15,7 +15,7 @@ from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.matching import match
 
 # Labels and one model's predictions on the compared frames of one side.
-MAX_BOXES = 600_000
+MAX_BOXES = 500_000
 
 
 class Sampled(msgspec.Struct, frozen=True):
