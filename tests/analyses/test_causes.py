@@ -1,5 +1,5 @@
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from simgap.tasks.detection.matching import match
 from simgap.tasks.detection.metrics import AP
 from simgap.tasks.detection.report import reasons
 
+pytestmark = pytest.mark.usefixtures("no_gallery")
 VEHICLE = {"vehicle": ["car", "truck"]}
 WORLD, SEEDS = World(), 30
 RULE, MIX, LOOK = (
@@ -21,8 +22,11 @@ RULE, MIX, LOOK = (
 )
 
 
+made = lru_cache(maxsize=4 * SEEDS)(World.dataset)
+
+
 def findings(real, sim, seed=0, twin=None, **options):
-    sides = real.dataset("road", 2 * seed, twin), sim.dataset("sim", 2 * seed + 1, twin)
+    sides = made(real, "road", 2 * seed, twin), made(sim, "sim", 2 * seed + 1, twin)
     return simgap.compare(*sides, classes=VEHICLE, **options).findings
 
 

@@ -15,6 +15,7 @@ from simgap.stats import regression
 from simgap.stats.balance import balance
 from simgap.stats.groups import Groups
 
+pytestmark = pytest.mark.usefixtures("no_gallery")
 VEHICLE = {"vehicle": ["car", "truck"]}
 
 

@@ -144,7 +144,7 @@ def test_a_model_that_fails_at_seams_gets_no_advice_from_them(sim, tmp_path):
 
     real, sim = (write(tmp_path / one.__name__, street(FRAMES), one) for one in (marked, unmarked))
     rows, found = experiments(real, sim, touchy)
-    assert "None of them closes the gap" in found.notes[-1]
+    assert "None of them closes the gap" in found.notes[0]
     assert len(rows) == 2 and not helpful(rows)
     assert "seams moved the score by -0.8" in rows[0].action
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from simgap.core.like_for_like import LikeForLikeRow
+from simgap.core.task import metric_of
 from simgap.report.wording import interval, label, number, signed
 from simgap.tasks.detection.explain.audit import Audit
 from simgap.tasks.detection.explain.causes import CauseRow
@@ -130,12 +131,15 @@ def _outlook(findings: DetectionFindings, simulator: str, model: str) -> Iterato
     def own(row: LikeForLikeRow | CauseRow) -> bool:
         return (row.simulator, row.model) == (simulator, model)
 
+    gaps = [row for row in findings.gaps if (row.simulator, row.model) == (simulator, model)]
+    # A doubt about the inputs, such as missing predictions, would pass for a cause.
+    if findings.options.basis == "as-is" and all(row.verdict == "untested" for row in gaps):
+        return
     if sizes := [
         f"{_CAUSES[row.cause]} {signed(row.amount)}{'' if row.scene == 'all' else f' in {row.scene}'}"
         for row in largest_causes(findings, simulator, model)
     ]:
         yield f"Causes, largest first: {'; '.join(sizes)}."
-    gaps = [row for row in findings.gaps if (row.simulator, row.model) == (simulator, model)]
     if findings.passed or not any(row.verdict in ("different", "inconclusive") for row in gaps):
         return
     for row in filter(own, findings.like_for_like):
@@ -143,7 +147,8 @@ def _outlook(findings: DetectionFindings, simulator: str, model: str) -> Iterato
             figures = f"{signed(row.gap)} ({interval(row.low, row.high)})"
             lacking = f"but {row.uncovered:.0%} of the real data has nothing like it in the simulation"
             meaning = lacking if row.reason else f"which is {row.verdict}"
-            yield f"Like for like, in the real mix of objects, the gap is {figures}, {meaning}."
+            metric = metric_of(findings).title
+            yield f"Like for like, in the real mix of objects, the gap in {metric} is {figures}, {meaning}."
     advice = [row for row in findings.advice if (row.simulator, row.model) == (simulator, model)]
     if any(map(own, findings.causes)) and not any(row.helps for row in advice):
         yield "Nothing that simgap tried closes the gap by more than chance could."

@@ -11,6 +11,7 @@ from simgap.core.scenes import ALL, SceneFrames
 from simgap.data.blocks import BETWEEN
 from simgap.errors import InputError, some
 from simgap.images.effects import Effects
+from simgap.report.wording import interval, signed
 from simgap.translate.camera_training import MAX_SCENES, fit_sides
 from simgap.translate.frames import Side
 from simgap.translate.training_frames import HELD_OUT, split_alone
@@ -45,7 +46,7 @@ def _held_out(side: Side) -> np.ndarray:
     return np.isin(np.arange(len(side.parts)), rows[np.arange(count) * len(rows) // count])
 
 
-def _swaps(ready: Prepared, trial: Trial, camera: Effects) -> list[Advice]:
+def _swaps(ready: Prepared, trial: Trial, camera: Effects) -> dict[str, Advice]:
     if not trial.scene.paired:
         raise NoSwap("the frames are not paired")
     names = [name for members in ready.classes.values() for name in members]
@@ -56,18 +57,22 @@ def _swaps(ready: Prepared, trial: Trial, camera: Effects) -> list[Advice]:
     return try_swaps(trial, camera, (real, sim))
 
 
-def _in_scene(ready: Prepared, comparison: Comparison, domain: Domain, scene: Scene) -> list[Advice]:
-    where = "" if scene.name == ALL else f" in {scene.name}"
-    subject = f"Experiments on {comparison.simulator}{where} with {comparison.model}"
-    if scene.gap.verdict == "equivalent" or np.isnan(scene.gap.estimate):
-        reason = "the gap is within the margin" if scene.gap.verdict == "equivalent" else "there is no score"
-        ready.notes.append(f"{subject}: none were run, because {reason}.")
-        return []
+def _obstacle(scene: Scene) -> str | None:
+    if np.isnan(scene.gap.estimate):
+        return "there is no score"
+    if scene.gap.verdict == "equivalent":
+        return "the gap is within the margin"
     if min(len(np.unique(rows)) for rows in (scene.frames.real, scene.frames.sim)) < MIN_FRAMES:
-        ready.notes.append(
-            f"{subject}: none were run, because they take {MIN_FRAMES} labelled frames a side."
-        )
-        return []
+        return f"they take {MIN_FRAMES} labelled frames a side"
+    return None
+
+
+def _in_scene(
+    ready: Prepared, comparison: Comparison, domain: Domain, scene: Scene
+) -> tuple[list[Advice], str]:
+    """Also says what was done."""
+    if reason := _obstacle(scene):
+        return [], f"none were run, because {reason}."
     sides = _sides(comparison, scene.frames)
     trial = Trial.on(comparison, ready.ran[comparison.model], scene.frames.only(*map(_held_out, sides)))
     said = [f"{len(trial.sim.frames):,} frames were held out for them."]
@@ -79,21 +84,25 @@ def _in_scene(ready: Prepared, comparison: Comparison, domain: Domain, scene: Sc
     else:
         found = try_camera(trial, camera, partial(translate_command, comparison, domain, scene.frames))
         said += [] if found else ["The fitted camera changes nothing visible, so it was not tried."]
-    rows, best = [one.row for one in found], most_helpful(found)
+    rows, best = {one.name: one.row for one in found}, most_helpful(found)
     # Without classes there are no objects to swap.
     if ready.classes:
         try:
-            rows += _swaps(ready, *((best.trial, best.effects) if best else (trial, Effects())))
-        except NoSwap as reason:
-            said.append(f"Objects and scenery could not be told apart, because {reason}.")
-    if rows and not any(row.helps for row in rows):
-        said.append("None of them closes the gap by more than chance could.")
-    ready.notes.append(f"{subject}: {' '.join(said)}")
-    return rows
+            rows |= _swaps(ready, *((best.trial, best.effects) if best else (trial, Effects())))
+        except NoSwap as error:
+            said.append(f"Objects and scenery could not be told apart, because {error}.")
+    if rows:
+        effects = (
+            f"{name} {signed(row.effect)} ({interval(row.low, row.high)})" for name, row in rows.items()
+        )
+        said.append(f"The gap narrowed by: {'; '.join(effects)}.")
+        if not any(row.helps for row in rows.values()):
+            said.append("None of them closes the gap by more than chance could.")
+    return list(rows.values()), " ".join(said)
 
 
 def experiments(ready: Prepared, comparisons: Sequence[Comparison]) -> list[Advice]:
-    """A row for each thing tried. What could not be tried joins the notes, with the reason."""
+    """A row for each thing tried. The notes get their effects, and why others could not be tried."""
     if not ready.ran:
         raise InputError(
             "experiments run the model on changed frames", "Add --model, or drop --with experiments."
@@ -104,15 +113,20 @@ def experiments(ready: Prepared, comparisons: Sequence[Comparison]) -> list[Advi
         for loaded, lineage in zip(ready.loaded[1:], ready.lineages, strict=True)
         if lineage.source is None
     }
-    rows = []
+    rows, notes = [], []
     for one in comparisons:
         if one.model not in ready.ran or one.simulator not in domains:
             continue
         # One camera cannot serve both day and night, so stated scenes are tried apart.
         scenes = one.stated_scenes if len(one.stated_scenes) > 1 else one.scenes[:1]
         scenes = sorted(scenes, key=lambda scene: -abs(np.nan_to_num(scene.gap.estimate)))
-        if left := [scene.name for scene in scenes[MAX_SCENES:]]:
-            ready.notes.append(f"Experiments left out the scenes with the smallest gaps: {some(left)}.")
         for scene in scenes[:MAX_SCENES]:
-            rows += _in_scene(ready, one, domains[one.simulator], scene)
+            found, said = _in_scene(ready, one, domains[one.simulator], scene)
+            where = "" if scene.name == ALL else f" in {scene.name}"
+            rows += found
+            notes.append(f"Experiments on {one.simulator}{where} with {one.model}: {said}")
+        if left := [scene.name for scene in scenes[MAX_SCENES:]]:
+            notes.append(f"Experiments left out the scenes with the smallest gaps: {some(left)}.")
+    # The terminal shows only the first notes, and these were asked for.
+    ready.notes[:0] = notes
     return rows

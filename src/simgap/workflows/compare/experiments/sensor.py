@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from simgap.bars import progress
 from simgap.core.advice import Advice, tried
 from simgap.images.effects import Effects
 from simgap.images.files import read_rgb
@@ -38,6 +39,7 @@ Command = Callable[[str, Effects], str]
 
 
 class Tried(NamedTuple):
+    name: str
     row: Advice
     effects: Effects
     # The same frames, with the model's predictions behind these effects.
@@ -62,19 +64,23 @@ def _try(trial: Trial, name: str, action: str, effects: Effects, command: Comman
         action=f"{action} ({values}).",
         command=command(name, effects),
     )
-    return Tried(row, effects, after)
+    if (row.effect or 0) <= 0:
+        row = replace(row, action=f"This did not narrow the gap: {row.action[0].lower()}{row.action[1:]}")
+    return Tried(name, row, effects, after)
 
 
 def _alone(trial: Trial, camera: Effects, command: Command) -> list[Tried]:
-    found = dict[str, Tried]()
-    for name, (members, action) in GROUPS.items():
+    visible, found = {}, dict[str, Tried]()
+    for name, (members, _) in GROUPS.items():
         # Compression removes much of the noise, so the fitted level is right only together with it.
         # Noise is therefore tried on top of compression, and gets credit only for what it adds.
         base = Effects(jpeg=camera.jpeg if name == "noise" else None)
-        start = found["jpeg"].trial if base.jpeg and "jpeg" in found else trial
         effects = replace(base, **{member: getattr(camera, member) for member in members})
         if effects != base and _visible(trial, base, effects):
-            found[name] = _try(start, name, action, effects, command)
+            visible[name] = effects
+    for name in progress(visible, "Trying the camera’s effects"):
+        start = found["jpeg"].trial if name == "noise" and "jpeg" in found else trial
+        found[name] = _try(start, name, GROUPS[name][1], visible[name], command)
     return list(found.values())
 
 

@@ -127,7 +127,7 @@ def _row(trial: Trial, action: str, first: Measure, second: Measure) -> Advice:
     return structs.replace(mean, low=float(low), high=float(high), helps=bool(mean.helps and low > 0))
 
 
-def try_swaps(trial: Trial, camera: Effects, regions: Sequence[Regions]) -> list[Advice]:
+def try_swaps(trial: Trial, camera: Effects, regions: Sequence[Regions]) -> dict[str, Advice]:
     """`trial` has the predictions behind `camera`, so that the sensor is not taken for objects or scenery."""
     score = _scores(trial, camera, regions)
     real, sim = score["real", "real"], score["sim", "sim"]
@@ -142,7 +142,7 @@ def try_swaps(trial: Trial, camera: Effects, regions: Sequence[Regions]) -> list
         f"Work on the objects ({classes}): their shapes, materials and light. They were swapped {control}"
     )
     scenery = f"Work on the scenery: the ground, buildings and clutter. It was swapped {control}"
-    return [
-        _row(trial, objects, sim - real_objects, real_background - real),
-        _row(trial, scenery, sim - real_background, real_objects - real),
-    ]
+    return {
+        "objects": _row(trial, objects, sim - real_objects, real_background - real),
+        "scenery": _row(trial, scenery, sim - real_background, real_objects - real),
+    }
