@@ -285,3 +285,13 @@ def test_genuine_exports_agree(data):
 def test_public_data(data, path, frames, sequences):
     read = simgap.read(data / path).frames
     assert (len(read), read["sequence"].n_unique()) == (frames, sequences)
+
+
+@pytest.mark.parametrize(
+    ("solid", "notes"), [("1.5 1.6 3.9 1 1.7 20 0", 1), ("-1 -1 -1 -1000 -1000 -1000 -10", 0)]
+)
+def test_3d_predictions_that_are_scored_in_2d_get_a_note(tmp_path, solid, notes):
+    row = f"Car 0 0 0 10 20 50 60 {solid}"
+    lay_out(tmp_path, {"set/label_2/1.txt": row, "found/1.txt": f"{row} 0.9"})
+    read = simgap.read(tmp_path / "set", predictions=tmp_path / "found")
+    assert [note.startswith("The predictions have 3D boxes") for note in read.notes] == [True] * notes

@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from simgap.bars import progress
 from simgap.images.files import BadImage, read_size
 from simgap.io.names import NAME
+from simgap.threads import cached
 
 CORNERS = ("left", "top", "right", "bottom")
 # A 3D box as KITTI has it: the centre of its bottom face, with x to the right, y down and z ahead, its sizes
@@ -23,6 +24,7 @@ IMAGE_CORNERS = tuple(f"image_{corner}" for corner in CORNERS)
 GRADES = {0: 0.0, 1: 0.3, 2: 0.7}
 # The class of an ignore region that holds for every class.
 DONT_CARE = "dontcare"
+UNNAMED_MODEL = "model"
 
 FRAMES = pl.Schema(
     {
@@ -115,18 +117,18 @@ class Dataset:
         rows = slice(start := own.arg_max() or 0, start + int(own.sum()))
         return self.predictions[rows] if own[rows].all() else self.predictions.filter(own)
 
-    @cached_property
+    @cached
     def memo(self) -> dict[object, Any]:
         """For what is costly to derive from the labels, and has several users."""
         return {}
 
-    @cached_property
+    @cached
     def sizes(self) -> np.ndarray:
         """Each frame's width and height, from its labels or else its image. NaN where neither says."""
         sizes = self.frames.select(pl.col("width", "height").cast(pl.Float64)).to_numpy(writable=True)
         sizes[~(sizes > 0).all(1)] = np.nan
         unsized = self.frames.select("image").with_row_index().filter(np.isnan(sizes[:, 0])).drop_nulls()
-        for index, image in unsized.iter_rows():
+        for index, image in progress(unsized.rows(), "Measuring images"):
             with suppress(BadImage):
                 sizes[index] = read_size(image)
         sizes.flags.writeable = False  # Every caller gets this one array.
@@ -162,6 +164,11 @@ class Dataset:
         tables = {self.units: self.frames, "boxes": self.boxes, "predictions": self.predictions}
         counts = ", ".join(f"{len(table):,} {name}" for name, table in tables.items() if len(table))
         return f"Dataset({self.name!r}, {self.format}, {counts})"
+
+
+def predictions_by(model: str) -> str:
+    """What a message calls a model's predictions."""
+    return "predictions" if model == UNNAMED_MODEL else f"predictions of {model}"
 
 
 def number_columns(label_columns: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ import os
 
 import polars as pl
 
+from simgap.errors import some
 from simgap.images.files import SUFFIXES
 from simgap.io.names import NAME, each_once
 
@@ -12,6 +13,12 @@ KEYS = ["sequence_key", "frame_key"]
 _SUFFIX = rf"(?i)\.({'|'.join(suffix[1:] for suffix in sorted(SUFFIXES))})$"
 # A plain number does not match, which spares it the slow search for groups.
 _PADDED = r"^0+(\d+)(?:\.0)?$|^(\d+)\.0$"
+
+
+def frame_names(frames: pl.DataFrame, most: int = 4) -> str:
+    """Some frames as a message names them: `sequence/frame`."""
+    named = frames.select(pl.concat_str(IDS, separator="/").str.strip_prefix("/"))
+    return some(named.to_series(), most)
 
 
 def stem(name: pl.Expr) -> pl.Expr:

@@ -99,12 +99,8 @@ def _find_frames(named: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.
         unknown = wanted.join(known, on=on, how="anti", maintain_order="left")
         raise InputError(
             f"{len(unknown):,} of its {len(wanted):,} frames are not in {dataset.name}: it names "
-            f"{_examples(unknown)}, while the labels name {_examples(dataset.frames)}",
+            f"{ids.frame_names(unknown, 2)}, while the labels name {ids.frame_names(dataset.frames, 2)}",
             "Check that it is for this data set, and name the frames as the labels do.",
             path,
         )
     return found.select(*IDS, "index"), notes
-
-
-def _examples(frames: pl.DataFrame) -> str:
-    return some((f"{sequence}/{frame}".lstrip("/") for sequence, frame in frames.select(IDS).iter_rows()), 2)

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from simgap.bars import progress
 from simgap.core.dataset import CORNERS, Dataset
 from simgap.errors import InputError, some
 from simgap.images.files import SUFFIXES
@@ -114,7 +115,7 @@ class Source:
     @cached_property
     def _by_suffix(self) -> dict[str, list[Path]]:
         found = defaultdict(list)
-        for path in walk(self.path) if self.path.is_dir() else [self.path]:
+        for path in progress(walk(self.path), "Listing files") if self.path.is_dir() else [self.path]:
             found[path.suffix.lower()].append(path)
         return found
 
@@ -169,7 +170,7 @@ class Source:
     def _by_stem(self) -> dict[str, list[Path]]:
         found = defaultdict(list)
         for path in self.images:
-            found[_stem_key(path)].append(path)
+            found[_key(path.stem)].append(path)
         return found
 
     @cached_property
@@ -177,7 +178,7 @@ class Source:
         found = defaultdict(list)
         for path in self.images:
             for folder in set(path.parts[-4:-1]):
-                found[_key(folder.lower()), _stem_key(path)].append(path)
+                found[_key(folder.lower()), _key(path.stem)].append(path)
         return found
 
     def images_of(self, frames: pl.DataFrame, prefer: str = "") -> pl.Series:
@@ -200,17 +201,17 @@ class Source:
         With `sequence`, only one below a folder of that name.
         """
         named = name if isinstance(name, Path) else PurePosixPath(name.replace("\\", "/"))
-        if isinstance(name, Path) or named.suffix.lower() not in SUFFIXES:
-            named = named.parent / f"{named.stem if isinstance(name, Path) else named.name}.*"
-        found = self._by_stem.get(_stem_key(named), [])
+        exact = isinstance(name, str) and named.suffix.lower() in SUFFIXES
+        stem = _key(named.stem if exact or isinstance(name, Path) else named.name)
+        found = self._by_stem.get(stem, [])
         if sequence:
-            found = self._by_folder.get((_key(sequence.rpartition("/")[2].lower()), _stem_key(named)), [])
+            found = self._by_folder.get((_key(sequence.rpartition("/")[2].lower()), stem), [])
         if len(found) > 1:
             likeness = [
                 (
-                    len(set(path.parent.parts) & set(named.parts)),
+                    len(set(path.parent.parts) & set(named.parts[:-1])),
                     bool(_IMAGE_FOLDER.fullmatch(path.parent.name)),
-                    path.name == named.name,
+                    exact and path.name == named.name,
                 )
                 for path in found
             ]
@@ -224,10 +225,6 @@ class Source:
 
 def _key(name: str) -> str:
     return (name.lstrip("0") or "0") if name.isdigit() else unicodedata.normalize("NFC", name)
-
-
-def _stem_key(path: Path | PurePosixPath) -> str:
-    return _key(path.stem)
 
 
 def choose_camera(cameras: Iterable[str], source: Source, usual: str = "") -> tuple[list[str], list[str]]:

@@ -11,7 +11,7 @@ import msgspec
 
 from simgap.errors import InputError
 from simgap.io.limits import MAX_DEPTH, MAX_SETTINGS_BYTES
-from simgap.io.text import first_bytes, head, read_bytes, read_text, read_utf8, reading
+from simgap.io.text import decoded, head, read_bytes, read_text, read_utf8, reading
 
 _KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 # tomllib takes time in the square of a dotted key's length.
@@ -82,13 +82,14 @@ def read_yaml(path: Path, kind: Any, remedy: str) -> Any:
 
 
 def _xml_text(path: Path) -> str:
-    declared = re.match(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""", first_bytes(path, 200))
+    content = read_bytes(path)
+    declared = re.match(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""", content[:200])
     # A declaration that can be read as ASCII is not in UTF-16, whatever .NET's writers put there.
     if not declared or declared[1].lower().startswith(b"utf"):
-        return read_text(path)
+        return decoded(content, path)
     try:
         with reading(path):
-            return read_bytes(path).decode(codecs.lookup(declared[1].decode()).name)
+            return content.decode(codecs.lookup(declared[1].decode()).name)
     except (LookupError, UnicodeError) as error:
         raise InputError(f"its encoding is unknown ({error})", "Save the file as UTF-8.", path, 1) from error
 
@@ -111,7 +112,7 @@ def read_xml(path: Path) -> Element:
         raise InputError(f"the XML is broken ({error})", "Export it again.", path, line) from error
     level = [root]
     for _ in range(MAX_DEPTH):
-        if not (level := [child for parent in level for child in parent]):
+        if not (level := [child for parent in level if len(parent) for child in parent]):
             return root
     raise InputError("the file is nested too deeply", "Export it again.", path)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
+from simgap.bars import progress
 from simgap.errors import InputError
 from simgap.io.limits import MAX_BYTES, MAX_FRAMES
 
@@ -48,15 +49,18 @@ def check_size(path: Path, max_bytes: int = MAX_BYTES) -> int:
 
 def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     check_size(path, max_bytes)
+    with reading(path), io.FileIO(path) as file:
+        return file.readall()
+
+
+def decoded(content: bytes, path: Path) -> str:
+    """UTF-8, UTF-16 or UTF-32. A code page is refused, since a guess at one could misread a name."""
     with reading(path):
-        return path.read_bytes()
+        return content.decode(detect_encoding(content))
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
-    """UTF-8, UTF-16 or UTF-32. A code page is refused, since a guess at one could misread a name."""
-    content = read_bytes(path, max_bytes)
-    with reading(path):
-        return content.decode(detect_encoding(content))
+    return decoded(read_bytes(path, max_bytes), path)
 
 
 def read_utf8(path: Path) -> bytes:
@@ -101,8 +105,9 @@ def read_rows(paths: Sequence[Path]) -> pl.DataFrame:
 
     A spreadsheet may have put semicolons or commas between the fields instead.
     """
+    texts = [read_text(path) for path in progress(paths, "Reading text files")]
     table = pl.DataFrame(
-        {"file": [str(path) for path in paths], "text": [read_text(path) for path in paths]},
+        {"file": [str(path) for path in paths], "text": texts},
         schema={"file": pl.String, "text": pl.String},
     )
     text = pl.col("text")

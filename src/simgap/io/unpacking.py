@@ -7,11 +7,12 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from simgap.errors import InputError
 from simgap.images.files import MAX_PIXELS, SUFFIXES
-from simgap.io.limits import MAX_FRAMES
+from simgap.io.limits import MAX_BYTES, MAX_FRAMES
 from simgap.io.text import first_bytes, reading
 from simgap.runtime import cache_folder, digest, file_digest, progress, write_whole
 from simgap.runtime.cache import writing_cache
@@ -121,6 +122,30 @@ def open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"the archive cannot be read ({error})", "Download it again.", path) from error
+
+
+def extract(path: Path, folder: Path) -> Path:
+    """All of a ZIP archive, into this folder."""
+    if not zipfile.is_zipfile(path):
+        raise InputError("this is no ZIP archive", "Check the path, or export it again.", path)
+    with open_archive(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            problem = f"this unpacks to more than {MAX_BYTES >> 30} GiB"
+            raise InputError(problem, "Export it without images, or unpack it yourself.", path)
+        for member in progress(archive.infolist(), f"Unpacking {path.name}"):
+            archive.extract(member, folder)
+    return folder
+
+
+def extract_to_cache(path: Path) -> Path:
+    """For files that are read later, by their paths. Each is whole, also beside another run."""
+    with reading(path):
+        kept = _folder("extracted", file_digest(path))[0]
+    with writing_cache(), TemporaryDirectory(prefix=".", dir=kept) as folder:
+        for file in list(filter(Path.is_file, extract(path, Path(folder)).rglob("*"))):
+            (place := kept / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            file.replace(place)
+    return kept
 
 
 def archive_images(path: Path, names: Iterable[str]) -> list[str | None]:

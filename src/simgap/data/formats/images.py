@@ -31,18 +31,18 @@ def label_files(
     `stems` are those of a split that shares its folder with others.
     """
     found = {path: source.image(path) for path in paths}
-    used = {Path(image) for image in found.values() if image}
-    names = {path: path.with_suffix(".png") for path in paths}
+    used = set(found.values())
+    names = {path: f"{str(path).removesuffix(path.suffix)}.png" for path in paths}
     for path, name in (named or {}).items():
-        if name and not found[path] and (image := source.image(name)) and Path(image) not in used:
-            found[path], names[path] = image, path.with_name(Path(image).name)
-            used.add(Path(image))
+        if name and not found[path] and (image := source.image(name)) and image not in used:
+            found[path], names[path] = image, str(path.with_name(Path(image).name))
+            used.add(image)
+    rest = [one for one in source.images if str(one) not in used and (stems is None or one.stem in stems)]
     # Named after its label file, as the labelled frames are, so that both fall in one sequence.
-    label_folder = {Path(image).parent: path.parent for path, image in found.items() if image}
-    rest = [image for image in source.images if image.parent in label_folder and image not in used]
-    rest = [image for image in rest if stems is None or image.stem in stems]
+    label_folder = {Path(image).parent: path.parent for path, image in found.items() if image} if rest else {}
+    rest = [image for image in rest if image.parent in label_folder]
     rows: list[tuple[str | None, str, str | None, bool]]
-    rows = [(str(path), str(names[path]), image, True) for path, image in found.items()]
+    rows = [(str(path), names[path], image, True) for path, image in found.items()]
     rows += [(None, str(label_folder[image.parent] / image.name), str(image), False) for image in rest]
     schema = {"file": pl.String, "frame": pl.String, "image": pl.String, "labelled": pl.Boolean}
     return pl.DataFrame(rows, schema=schema, orient="row")

@@ -1,11 +1,13 @@
 """Pascal VOC: one XML file a frame, and the devkit's results, one text file a class."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from simgap.bars import progress
 from simgap.core.dataset import CORNERS, GRADES
 from simgap.data.formats.images import label_files
 from simgap.data.source import Raw, Source
@@ -13,16 +15,15 @@ from simgap.data.splits import listed_split, one_split
 from simgap.errors import InputError
 from simgap.io.documents import read_xml, xml_root
 from simgap.io.own_columns import own_table
-from simgap.io.text import name_fields, read_rows, refuse, text_table, to_numbers
+from simgap.io.text import name_fields, read_rows, refuse, to_numbers
+from simgap.tasks.detection.formats.records import text_rows
 from simgap.tasks.detection.formats.shapes import turned_upright
 
-_TAGS = dict(zip(CORNERS, ("bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax"), strict=True)) | {
-    "class": "name",
-    "difficult": "difficult",
-    "truncation": "truncated",
-    "occlusion": "occluded",
-    "rotation": "attributes/attribute[name='rotation']/value",  # As CVAT exports it.
-}
+_EDGES = ("xmin", "ymin", "xmax", "ymax")
+_TAGS = {"class": "name", "difficult": "difficult", "truncation": "truncated", "occlusion": "occluded"}
+_COLUMNS = ("file", *CORNERS, *_TAGS, "rotation")
+_NOT_OWN = frozenset((*_TAGS.values(), "rotation", "track_id", "keyframe"))
+_NONE = Element("none")
 RESULTS = re.compile(r"(?:comp\d+_(?:.*_)?)?det_(?:train|trainval|val|test)_(.+)")
 
 
@@ -57,44 +58,57 @@ def _results(classes: dict[Path, str], source: Source) -> Raw:
     )
 
 
+def _child(parent: Element, tag: str) -> Element:
+    """Searching by a path such as `size/width` takes ten times as long."""
+    return _NONE if (found := parent.find(tag)) is None else found
+
+
+def _row(found: Element) -> tuple[list[str | None], dict[str, str | None]]:
+    """An object's cells, and its own attributes."""
+    own = {
+        one.tag: one.text
+        for one in found
+        if one.tag not in _NOT_OWN and not len(one) and one.text != "Unspecified"
+    }
+    # CVAT exports these, and among them the rotation.
+    own |= {
+        one.findtext("name", ""): one.findtext("value")
+        for one in _child(found, "attributes").findall("attribute")
+    }
+    edges = map(_child(found, "bndbox").findtext, _EDGES)
+    return [*edges, *map(found.findtext, _TAGS.values()), own.get("rotation")], own
+
+
 def read(source: Source) -> Raw:
     if classes := _result_files(source):
         return _results(classes, source)
     paths, split_notes = one_split(source.files(".xml"), source)
     stems, lists, list_notes = listed_split(source)
-    sizes: dict[Path, Mapping[str, object]] = {}
+    paths = [path for path in paths if stems is None or path.stem in stems]
+    sizes: list[tuple[str | None, ...]] = []
     named: dict[Path, str] = {}
-    rows: list[Mapping[str, object]] = []
-    own: list[dict[str, str | None]] = []
-    for path in paths:
-        if stems is not None and path.stem not in stems:
-            continue
-        root = read_xml(path)
-        if root.tag != "annotation":
-            continue
-        sizes[path] = {"file": str(path)} | {
-            side: root.findtext(f"size/{side}") or None for side in ("width", "height")
-        }
-        named[path] = (root.findtext("filename") or "").strip()
-        # Only direct children: a person's `part` elements have boxes too.
-        for found in root.iterfind("object"):
-            listed = found.iterfind("attributes/attribute")
-            own.append(
-                {one.tag: one.text for one in found if not len(one) and one.text != "Unspecified"}
-                | {one.findtext("name", ""): one.findtext("value") for one in listed}
-            )
-            rows.append(
-                {"file": str(path)}
-                | {name: (found.findtext(tag) or "").strip() or None for name, tag in _TAGS.items()}
-            )
-    measured = to_numbers(text_table(list(sizes.values()), ["file", "width", "height"]), ["width", "height"])
-    frames = label_files(source, list(sizes), named, stems)
+    own: list[dict[str, str | None] | None] = []
+
+    def rows() -> Iterator[tuple[str | None, ...]]:
+        for path in progress(paths, "Reading VOC files"):
+            if (root := read_xml(path)).tag != "annotation":
+                continue
+            sizes.append((file := str(path), *map(_child(root, "size").findtext, ("width", "height"))))
+            named[path] = (root.findtext("filename") or "").strip()
+            # Only direct children: a person's `part` elements have boxes too.
+            for cells, attributes in map(_row, root.findall("object")):
+                own.append(attributes or None)
+                yield file, *cells
+
+    boxes = text_rows(rows(), _COLUMNS)
+    measured = to_numbers(text_rows(sizes, ("file", "width", "height")), ["width", "height"])
+    frames = label_files(source, list(named), named, stems)
     frames = frames.join(measured, on="file", how="left", maintain_order="left")
-    boxes = turned_upright(text_table(rows, ["file", *_TAGS])).with_columns(
-        *own_table(own, (*_TAGS.values(), "rotation", "track_id", "keyframe")),
+    boxes = turned_upright(boxes).with_columns(
+        *own_table(own, _NOT_OWN),
         flag("difficult"),
         flag_as_share("truncation"),
         flag_as_share("occlusion"),
     )
     boxes = boxes.join(frames.select("file", "frame"), on="file", maintain_order="left")
-    return Raw(frames, boxes, [*sizes, *lists], notes=split_notes + list_notes, named_by_file=True)
+    return Raw(frames, boxes, [*named, *lists], notes=split_notes + list_notes, named_by_file=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from simgap.bars import progress
 from simgap.data.formats.images import holds_no_labels, label_files
 from simgap.data.source import Raw, Source, split_name, walk
 from simgap.data.splits import choose_splits, one_split
@@ -135,9 +136,8 @@ def _undescribed(source: Source) -> tuple[pl.DataFrame, list[str]]:
 
 def _with_sizes(frames: pl.DataFrame) -> pl.DataFrame:
     sizes = []
-    for file, image, width, height, known in frames.select(
-        "file", "image", "width", "height", "known"
-    ).rows():
+    rows = frames.select("file", "image", "width", "height", "known").rows()
+    for file, image, width, height, known in progress(rows, "Measuring images"):
         if known and not (image or (width and height)):
             raise InputError(
                 "its image was not found, and YOLO boxes are shares of its size",

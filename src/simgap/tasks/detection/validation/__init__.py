@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from simgap.core.dataset import CORNERS, Dataset
+from simgap.core.dataset import CORNERS, Dataset, predictions_by
 from simgap.core.ids import with_sequence
 from simgap.core.options import ClassMap
 from simgap.core.reading import Place
@@ -53,7 +53,7 @@ def parsed_predictions(
 
 
 def check_repeats(dataset: Dataset, found: pl.DataFrame, model: str, path: Path) -> list[str]:
-    return boxes.repeats(found, dataset.frames, f"predictions of {model}", path)
+    return boxes.repeats(found, dataset.frames, predictions_by(model), path)
 
 
 def check_predictions(dataset: Dataset, found: pl.DataFrame, place: Place, format: str = "table") -> None:
@@ -79,11 +79,15 @@ def check_class_ids(dataset: Dataset, classes: ClassMap | None) -> None:
 
 def tidied(dataset: Dataset, found: pl.DataFrame, model: str) -> tuple[pl.DataFrame, list[str]]:
     """Predictions treated as the labels were, with notes."""
-    what = f"predictions of {model}"
+    what = predictions_by(model)
     found, notes = boxes.without_placeholders(found.drop("ignore", strict=False), dataset.frames, what)
     found, remarks = boxes.clipped(found, dataset.frames, what)
     if "track" in found.columns and found["track"].count():
         remarks.append(f"The {what} have tracks, which detection passes over. --task tracking scores them.")
+    if "size_l" in found.columns and (found["size_l"] > 0).any():
+        remarks.append(
+            f"The {what} have 3D boxes, but their 2D boxes are scored. --metric ap-3d scores those in 3D."
+        )
     return found, notes + remarks + equal_scores(found, what)
 
 

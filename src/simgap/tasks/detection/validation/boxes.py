@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from simgap.bars import progress
 from simgap.core.dataset import CORNERS, Dataset
 from simgap.core.reading import Place
 from simgap.errors import InputError, some
@@ -101,7 +102,7 @@ def with_sizes(dataset: Dataset) -> Dataset:
 
 def _measured(frames: pl.DataFrame) -> pl.DataFrame:
     sizes = []
-    for index, image in frames.select("index", "image").iter_rows():
+    for index, image in progress(frames.select("index", "image").rows(), "Measuring images"):
         with suppress(BadImage):  # Whatever needs its pixels reports it.
             sizes.append((index, *read_size(image)))
     return pl.DataFrame(sizes, frames.select("index", "width", "height").schema, orient="row")
