@@ -17,7 +17,9 @@ from simgap.errors import InputError
 from simgap.images.files import read_rgb
 from simgap.simulate import clone
 from simgap.simulate.cloning import _spread, read_projection
+from simgap.simulate.compositing import _erase
 from simgap.simulate.folder import read_frame
+from simgap.simulate.frames import IgnoreRegion
 
 P2 = np.array([[240, 0, 150, 15], [0, 240, 45, 0.1], [0, 0, 1, 0.003]])
 # Class, height, width, length, x, y, z, rotation and colour. The van stands up a hill.
@@ -247,3 +249,16 @@ def test_twins_of_kitti_frames_overlap_their_originals(data, tmp_path):
         for frame, *box in clear.select("frame", "left", "top", "right", "bottom").rows()
     ]
     assert len(overlaps) >= 5 and np.median(overlaps) >= 0.8
+
+
+def test_an_erased_vehicle_leaves_the_texture_around_it_and_no_copy_of_an_object():
+    photo = np.random.default_rng(0).integers(60, 140, (60, 160, 1), np.uint8).repeat(3, axis=2)
+    mask = np.zeros((60, 160), bool)
+    mask[:, 50:110] = True
+    photo[mask], photo[20:40, 125:128] = (255, 0, 0), (0, 0, 255)
+    erased = _erase(photo, mask, [IgnoreRegion("pedestrian", (125, 20, 128, 40))]).astype(float)
+    assert np.array_equal(erased[~mask], photo[~mask])
+    assert np.diff(erased[:, 55:75], axis=0).std() == pytest.approx(
+        np.diff(erased[:, :45], axis=0).std(), rel=0.15
+    )
+    assert np.ptp(erased[mask], axis=1).max() < 10

@@ -168,8 +168,8 @@ class _Cloner:
         others = rest.filter(~pl.col("ignore")).select(*CORNERS, "z").drop_nulls().to_numpy()
         shot, photo = self._shot(index, self._actors(index), []), read_rgb(self.frames[index]["image"])
         # Real pixels must never count as simulated objects, since they would agree by construction.
-        regions = (IgnoreRegion(row[0], row[1:]) for row in rest.select("class", *CORNERS).rows())
-        return composite(shot, photo, originals, list(others))._replace(regions=tuple(regions))
+        regions = tuple(IgnoreRegion(row[0], row[1:]) for row in rest.select("class", *CORNERS).rows())
+        return composite(shot, photo, originals, list(others), regions)
 
     def in_street(self, index: int) -> Frame:
         frame, actors = self.frames[index], self._actors(index)

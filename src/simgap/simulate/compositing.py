@@ -10,12 +10,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from simgap.images import effects
 from simgap.images.files import Rgb
 from simgap.images.light import LUMINANCE, Light, to_image, to_light
 from simgap.simulate import weather
-from simgap.simulate.frames import BACKGROUND, Frame, Shot, labels_of
+from simgap.simulate.frames import BACKGROUND, Frame, IgnoreRegion, Shot, labels_of
 from simgap.simulate.render.camera import Pinhole
 from simgap.simulate.render.mesh import Material, Placed, flat, pose
 from simgap.simulate.render.picture import develop, look, render, undevelop
@@ -27,6 +28,7 @@ Window = tuple[slice, slice]
 SUPERSAMPLING = 2
 # An original is erased this many pixels beyond its box, since labels are drawn tightly.
 ERASE_MARGIN = 2
+TEXTURE = 4  # Detail finer than a blur of this many pixels counts as texture.
 SKY_SIZE = 128
 # The quantiles of brightness at which a vehicle is made to agree with its original.
 QUANTILES = (0.03, 0.25, 0.5, 0.75, 0.97)
@@ -37,10 +39,17 @@ MIN_PIXELS = 12
 _GROUND = 30 * np.array([[(-1, -1, 0), (1, -1, 0), (1, 1, 0)], [(-1, -1, 0), (1, 1, 0), (-1, 1, 0)]], float)
 
 
-def composite(shot: Shot, photo: Rgb, originals: Sequence[NDArray], others: Sequence[NDArray]) -> Frame:
+def composite(
+    shot: Shot,
+    photo: Rgb,
+    originals: Sequence[NDArray],
+    others: Sequence[NDArray],
+    regions: tuple[IgnoreRegion, ...],
+) -> Frame:
     """`originals` are the actors' boxes in the photo.
 
     `others` are the box and depth of each object that is not cloned. It stays in front of farther vehicles.
+    `regions` are all that stays of the photo's labelled objects.
     """
     camera, actors = shot.camera, [actor.placed for actor in shot.actors]
     instances, image = np.zeros(photo.shape[:2], np.uint16), photo
@@ -52,13 +61,13 @@ def composite(shot: Shot, photo: Rgb, originals: Sequence[NDArray], others: Sequ
         kept = _in_front(photo, others, actors, erased)
         instances = np.where(sight.objects >= 0, sight.objects + 1, 0).astype(np.uint16) * ~kept
         layer, cover = _vehicles(world, camera, photo, instances)
-        background = to_light(_erase(photo, np.any(erased, axis=0) & ~kept))
+        background = to_light(_erase(photo, np.any(erased, axis=0) & ~kept, regions))
         for actor, original in zip(actors, erased, strict=True):
             _shade_under(camera, actor, original, background)
         image = np.where(kept[..., None], photo, _blend(layer, cover, background, photo, instances > 0))
     of_actor = [len(BACKGROUND) + shot.class_names.index(actor.class_name) for actor in shot.actors]
     classes = np.array([BACKGROUND.index("other"), *of_actor], np.uint8)[instances]
-    return Frame(image, classes, instances, labels_of(shot, instances))
+    return Frame(image, classes, instances, labels_of(shot, instances), regions)
 
 
 def _lighting(shot: Shot, photo: Rgb) -> Lighting:
@@ -114,9 +123,20 @@ def _in_front(photo: Rgb, others: Sequence[NDArray], actors: list[Placed], erase
     return kept
 
 
-def _erase(photo: Rgb, mask: Mask) -> Rgb:
-    """Fill the mask from around it (Telea, 2004)."""
-    return np.asarray(cv2.inpaint(photo, mask.astype(np.uint8), 3, cv2.INPAINT_TELEA), np.uint8)
+def _erase(photo: Rgb, mask: Mask, regions: Sequence[IgnoreRegion]) -> Rgb:
+    """Fill the mask with the colours around it (Telea, 2004), and with their texture mirrored at its edge.
+
+    No texture comes from the regions, or their objects would appear twice.
+    """
+    filled = np.asarray(cv2.inpaint(photo, mask.astype(np.uint8), 3, cv2.INPAINT_TELEA), np.float32)
+    smooth = cv2.GaussianBlur(filled, (0, 0), TEXTURE)
+    texture = filled - smooth
+    for region in regions:
+        texture[_window(np.array(region.box), mask.shape, 2 * TEXTURE)] = 0
+    nearest = ndimage.distance_transform_edt(mask, return_distances=False, return_indices=True)[:, mask]
+    rows, columns = np.clip(2 * nearest.T - np.argwhere(mask), 0, np.subtract(mask.shape, 1)).T
+    filled[mask] = smooth[mask] + texture[rows, columns]
+    return np.asarray(filled.clip(0, 255).round(), np.uint8)
 
 
 def _shade_under(camera: Pinhole, vehicle: Placed, original: Mask, background: Light) -> None:
