@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from simgap.images.files import BadImage, read_rgb, read_size
+from simgap.images.files import BadImage, read_mask, read_rgb, read_size, read_stored
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
@@ -31,3 +31,11 @@ def test_values_without_a_known_white_are_refused(tmp_path, grey):
     Image.fromarray(np.full((4, 4), grey)).save(tmp_path / "frame.tif")
     with pytest.raises(BadImage, match="white is unknown"):
         read_rgb(tmp_path / "frame.tif")
+
+
+def test_a_mask_is_turned_upright_as_its_image_is(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(stored := np.arange(6, dtype=np.uint8).reshape(2, 3)).save(tmp_path / "m.png", exif=exif)
+    for read in (read_stored, read_mask):
+        assert read(tmp_path / "m.png")[0].tolist() == np.rot90(stored, -1).tolist()

@@ -62,6 +62,7 @@ def read_stored(path: str | Path) -> tuple[np.ndarray, NDArray[np.int64] | None]
     with _opened(path) as image:
         if image.format == "JPEG" or image.mode == "F":
             raise ValueError("a mask needs exact whole numbers, as in a PNG file")
+        ImageOps.exif_transpose(image, in_place=True)
         stored, palette = np.asarray(image, np.uint8 if image.mode == "1" else None), image.getpalette()
         return stored, np.resize(palette, (256, 3)) if image.mode == "P" and palette else None
 
@@ -69,6 +70,7 @@ def read_stored(path: str | Path) -> tuple[np.ndarray, NDArray[np.int64] | None]
 def read_mask(path: str | Path) -> tuple[NDArray[np.int64] | None, NDArray[np.int64]]:
     """A mask's class indexes, unless it is in colour, and its colours."""
     with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
         colours = np.array(image.convert("RGB"), np.int64)
         if len(image.getbands()) == 1:
             return np.array(image, np.int64), colours
