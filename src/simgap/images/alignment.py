@@ -1,13 +1,12 @@
 """Match the frames of two laps that differ in speed and in look."""
 
 import math
-from itertools import product
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from simgap.images.files import Rgb
 
@@ -24,6 +23,8 @@ UNEVEN, JUMP = 0.1, 25.0
 # the first figure plus the second over the root of its length.
 CHANCE, SHORT_RUN_CHANCE = 3.0, 6.0
 WINDOW = 13
+# So many frames of each lap are compared at once, which keeps their products in the processor's cache.
+_BLOCK, _SPAN = 8, 256
 
 Features = NDArray[np.float32]
 
@@ -94,19 +95,32 @@ def _details(lap: NDArray[np.floating]) -> Features:
 
 
 def _similarity(first: Features, second: Features, horizon: int) -> Features:
-    """The correlation of each pair of frames, at the shift and shear that suit it best."""
+    """The correlation of each pair of frames, at the shift and shear that suit it best.
+
+    Many of those move a row of cells by the same offset. So each row is multiplied once for each of its
+    offsets, and `sums` adds up the products that belong to one shift and shear.
+    """
     height, width = first.shape[1:3]
-    rows, columns = np.arange(height)[:, None], np.arange(REACH, width - REACH, 2)
-    fixed, best = _unit(first[:, rows, columns]), np.full((len(first), len(second)), -1, np.float32)
-    for shift, shear in product(range(-REACH, REACH + 1), SHEARS):
-        moved = columns + shift + np.rint(shear * np.maximum(rows - horizon, 0)).astype(int)
-        np.maximum(best, fixed @ _unit(second[:, rows, moved.clip(0, width - 1)]).T, out=best)
-    return best
-
-
-def _unit(frames: Features) -> Features:
-    flat = frames.reshape(len(frames), -1)
-    return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + np.float32(1e-9))
+    columns, below = np.arange(REACH, width - REACH, 2), np.maximum(np.arange(height) - horizon, 0)
+    offsets = np.arange(-REACH, REACH + 1)[:, None, None] + np.rint(np.outer(SHEARS, below)).astype(int)
+    # The rows down to the horizon move as one.
+    bands, fixed, moves, picks = np.split(np.arange(height), range(horizon + 1, height)), [], [], []
+    for rows in bands:
+        distinct, pick = np.unique(offsets[..., rows[0]].ravel(), return_inverse=True)
+        fixed.append(first[:, rows[:, None], columns].reshape(len(first), -1))
+        moves.append((rows[:, None], (columns + distinct[:, None, None]).clip(0, width - 1)))
+        picks.append(np.eye(len(distinct), dtype=np.float32)[pick])
+    sums, best = sparse.csr_array(np.hstack(picks)), np.empty((len(second), len(first)), np.float32)
+    for start in range(0, len(second), _BLOCK):
+        block = second[start : start + _BLOCK]
+        moved = [block[:, *move].swapaxes(0, 1).reshape(len(move[1]), len(block), -1) for move in moves]
+        lengths = np.sqrt(sums @ np.vstack([np.square(one).sum(2) for one in moved])) + np.float32(1e-9)
+        for at in range(0, len(first), _SPAN):
+            parts = zip(moved, (one[at : at + _SPAN].T for one in fixed), strict=True)
+            products = np.vstack([(a.reshape(-1, len(b)) @ b).reshape(len(a), -1) for a, b in parts])
+            totals = (sums @ products).reshape(*lengths.shape, -1)
+            best[start : start + _BLOCK, at : at + _SPAN] = (totals / lengths[..., None]).max(0)
+    return best.T / (np.linalg.norm(np.hstack(fixed), axis=1, keepdims=True) + np.float32(1e-9))
 
 
 def _best_path(similarity: NDArray[np.float32], pace: float) -> NDArray[np.intp]:
