@@ -10,7 +10,7 @@ from simgap.core.dataset import Dataset
 from simgap.core.examples import MAX_SHOWN, Album
 from simgap.core.options import Options
 from simgap.core.task import task_of
-from simgap.errors import some
+from simgap.errors import InputError, some
 from simgap.report.terminal import plain, table
 from simgap.runtime.output import Output
 from simgap.workflows.inspect.faults import faults
@@ -45,6 +45,9 @@ def draw(dataset: Dataset, model: str | None, out: Path, options: Options) -> li
     pictures = task.pictures
     options = replace(options, confidence=options.score_threshold, skip_bad_images=True)
     options = pictures.preview_options(dataset, options)
+    if not model and dataset.frames["image"].is_null().all():
+        remedy = "Name their folder with --images, or drop --out."
+        raise InputError("no images were found to draw the labels on", remedy, dataset.path)
     check_images(dataset, options)
     shown = dataset.frames.drop_nulls("image")
     busy = shown.join(dataset.objects, on="index", how="semi", maintain_order="left")
