@@ -13,6 +13,7 @@ from simgap.stats.features import Trait
 from simgap.tasks.detection.explain.shifts import shifts
 from simgap.tasks.detection.report import reasons
 
+pytestmark = pytest.mark.usefixtures("no_gallery")
 WORLD, VEHICLE = World(frames=400), {"vehicle": ["car", "truck"]}
 WIDTH, HEIGHT = pl.col("right") - pl.col("left"), pl.col("bottom") - pl.col("top")
 # Each is a change to the simulated world, one to its labels, and the words that name it.
@@ -64,6 +65,18 @@ def test_a_camera_that_shrinks_the_models_boxes_is_no_box_style(twin):
     )
     assert result.gaps[0].verdict == "different"
     assert result.advice == []
+
+
+def test_a_limit_on_the_short_side_is_not_also_one_on_the_height():
+    def side(name, seed, smallest):
+        narrow = pl.when(pl.col("left") % 1 < 0.3).then(pl.col("left") + 0.6 * HEIGHT).otherwise("right")
+        labels, predictions = (table.with_columns(right=narrow) for table in WORLD.tables(seed, 5))
+        return dataset(name, (labels.filter(pl.min_horizontal(WIDTH, HEIGHT) >= smallest), predictions))
+
+    result = simgap.compare(side("road", 0, 30), side("sim", 1, 0), classes=VEHICLE, paired=True)
+    (audit,) = result.findings.explanation.audits
+    assert [(limit.trait, limit.objects) for limit in audit.rule] == [("short side", audit.twins.only_sim)]
+    assert result.advice[0].options == {"min_size": pytest.approx(30, abs=0.2)}
 
 
 def test_paired_labels_confirm_a_box_style():

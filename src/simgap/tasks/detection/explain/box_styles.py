@@ -40,8 +40,7 @@ class BoxStyle(Row, frozen=True):
 
 def _independent(matches: Matches, rows: np.ndarray) -> float:
     """The boxes of one track count once."""
-    ids = matches.select_for_interval(np.arange(len(matches.dataset.frames))).identities
-    return len(rows) if ids is None else effective_count(np.bincount(ids[rows]))
+    return effective_count(np.bincount(matches.identities[rows]))
 
 
 def _offsets(matches: Matches, traits: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, float]:

@@ -187,7 +187,11 @@ def _skips(verbs: dict[Limit, str], pooled: list[Limit], both: list[_Side]) -> l
     chosen = {limit.trait: limit for limit in sorted(verbs, key=lambda limit: limit.objects)}
     shared = {(limit.trait, limit.strict): limit for limit in pooled}
     limits = [(shared.get((own.trait, own.strict), own), verbs[own]) for own in chosen.values()]
-    return [(_skip(limit, verb, both), limit) for limit, verb in limits]
+    return [
+        (_skip(limit, verb, both), limit)
+        for limit, verb in limits
+        if not any(other.covers(limit) for other, _ in limits)
+    ]
 
 
 def _regions_flatter(own: _Side, other: _Side) -> bool:

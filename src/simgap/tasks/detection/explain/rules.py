@@ -33,6 +33,23 @@ class Limit(msgspec.Struct, frozen=True):
     def is_past(self, values: np.ndarray) -> np.ndarray:
         return values < self.value if self.trait in IN_PIXELS else values > self.value
 
+    def covers(self, other: "Limit") -> bool:
+        """A box that is too low has too short a side as well. The limits are found to within a few percent."""
+        traits = self.trait, other.trait
+        return (
+            traits == ("short side", "height")
+            and self.strict == other.strict
+            and self.value >= 0.97 * other.value
+        )
+
+
+def _merged(limits: list[Limit]) -> Iterator[Limit]:
+    """Each limit counts the objects that the earlier ones left."""
+    for limit in limits:
+        if not any(other.covers(limit) for other in limits):
+            objects = limit.objects + sum(other.objects for other in limits if limit.covers(other))
+            yield msgspec.structs.replace(limit, objects=objects)
+
 
 def _chance(strict: tuple[int, int], loose: tuple[int, int]) -> float:
     """Of these counts below and above an edge, if the sides are alike: the hypergeometric probability."""
@@ -146,7 +163,7 @@ def find_rules(sides: LabelPair, paired: PairedObjects | None) -> dict[str, list
     for scene in sides.scenes:
         objects = [side[scene.name] for side in sides.objects]
         max_chance = 1 if scene.name == "all" else _FALSE_RULES / len(sides.leaves)
-        own = list(_limits(objects, evidence, paired, max_chance))
+        own = list(_merged(list(_limits(objects, evidence, paired, max_chance))))
         for limit in rules.get("all", []):
             if not any(
                 (one.trait in IN_PIXELS, one.strict) == (limit.trait in IN_PIXELS, limit.strict)
