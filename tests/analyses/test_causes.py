@@ -212,3 +212,31 @@ def test_a_sample_of_large_data_explains_the_whole_gap(monkeypatch, paired):
     assert abs(amounts.mean(0) - truth).max() <= 0.01
     assert np.mean((lows - 1e-3 <= truth) & (truth <= highs + 1e-3)) >= 0.9
     assert "one simulated frame in 2" in reasons.sampled(found[0], "sim")
+    assert all(one.advice[0].gap_before == pytest.approx(one.gaps[0].gap) for one in found)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_sample_keeps_small_scenes_and_no_verdict_rests_on_it(monkeypatch, paired):
+    monkeypatch.setattr("simgap.tasks.detection.explain.sample.MAX_BOXES", 6500)
+    worlds = WORLD.but(frames=1500, scene="long"), WORLD.but(frames=60, scene="short")
+    real, sim = (
+        dataset(name, *(one.tables(2 * at + seed, at if paired else None) for at, one in enumerate(worlds)))
+        for seed, name in enumerate(("road", "sim"))
+    )
+    sampled, gated = (
+        simgap.compare(real, sim, classes=VEHICLE, paired=paired, basis=basis)
+        for basis in ("as-is", "like-for-like")
+    )
+    assert [row.real_frames for row in sampled.like_for_like] == [390, 375, 60]
+    assert [row.real_frames for row in gated.like_for_like] == [1560, 1500, 60]
+    assert [row.gap for row in gated.like_for_like] == [check.gap for check in gated.checks]
+    assert len(gated.weights.filter(unit="frame")) == 4 * len(sampled.weights.filter(unit="frame")) == 1560
+    assert not any(audit.rule for audit in sampled.findings.explanation.audits)
+
+
+def test_the_like_for_like_interval_covers_on_a_sample(monkeypatch):
+    monkeypatch.setattr("simgap.tasks.detection.explain.sample.MAX_BOXES", 4000)
+    rows = [findings(WORLD, WORLD.but(**MIX), seed).like_for_like[0] for seed in range(20)]
+    print(f"covered {np.mean([row.low <= 0 <= row.high for row in rows]):.2f}")
+    assert max(row.real_frames for row in rows) <= 334
+    assert np.mean([row.low <= 0 <= row.high for row in rows]) >= 0.9

@@ -18,12 +18,16 @@ WORLD = World(frames=300)
 HARDER = WORLD.but(size=38, occluded=0.5, trucks=0.3, objects=7)
 
 
-def mix_of(real, sim, metric="ap", classes=VEHICLE):
+def comparison_of(real, sim, metric="ap", classes=VEHICLE):
     sides, pairing = (
         [match(one, "model", classes, Options(metric=metric)) for one in (real, sim)],
         Pairing(None, ""),
     )
-    comparison = Comparison(*sides, pairing, lay_out(real, sim, pairing))
+    return Comparison(*sides, pairing, lay_out(real, sim, pairing))
+
+
+def mix_of(real, sim, metric="ap"):
+    comparison = comparison_of(real, sim, metric)
     return RealMix.of(comparison).mix(comparison.scenes[0])
 
 
@@ -55,6 +59,25 @@ def test_the_interval_covers_zero_when_only_the_mix_differs(metric, stay, detect
     assert plain > 0.08
     assert covered >= 0.9
     assert abs(bias) <= 0.02
+
+
+@pytest.mark.parametrize("metric", ["ap", "frame-ap"])
+def test_scenes_fitted_together_get_what_each_would_alone(metric):
+    def side(name, seed, *worlds):
+        return dataset(
+            name, *(one.but(scene=f"s{at}").tables(2 * at + seed) for at, one in enumerate(worlds))
+        )
+
+    few, short = WORLD.but(frames=4), WORLD.but(frames=60)
+    real = side("road", 0, HARDER, few, short, WORLD, short.but(size=15))
+    sim = side("sim", 1, WORLD, few, short.but(trucks=0), WORLD.but(smallest=40), short.but(size=200))
+    comparison = comparison_of(real, sim, metric, {"car": ["car"], "truck": ["truck"]})
+    together = RealMix.of(comparison).mixes(comparison.scenes)
+    assert len({mix.obstacle for mix in together}) == 3 and sum(bool(mix.lacking) for mix in together) >= 3
+    for mix in together:
+        alone = RealMix.of(replace(comparison)).mix(mix.scene)
+        assert (mix.matched, mix.lacking, mix.shifts) == (alone.matched, alone.lacking, alone.shifts)
+        assert (mix.gap.low, mix.gap.high) == pytest.approx((alone.gap.low, alone.gap.high), abs=1e-6)
 
 
 def with_columns(data, frames=(), boxes=()):

@@ -100,13 +100,16 @@ def _show_the_same(comparison: Comparison, sides: LabelPair, paired: PairedObjec
     return paired.cameras["all"].is_same
 
 
+def _on_all_frames(measures: tuple[Measure, Measure], shortfall: Shortfall) -> tuple[Measure, Measure]:
+    """With the gap that all frames would give, where these are of a sample."""
+    real, sim = shortfall.stepped(measures)
+    return real, replace(sim, value=sim.value + shortfall.sim - shortfall.real)
+
+
 def _tried(scene: Scene, after: tuple[Measure, Measure], shortfall: Shortfall, **what: Any) -> Advice:
-    """On a sample, the gap before and after are given for all frames."""
-    first, second = (
-        (real, replace(sim, value=sim.value + shortfall.sim - shortfall.real))
-        for real, sim in (scene.measures, after)
+    return tried(
+        scene, _on_all_frames(after, shortfall), before=_on_all_frames(scene.measures, shortfall), **what
     )
-    return tried(scene, second, before=first, **what)
 
 
 def _labelling(
@@ -164,10 +167,10 @@ def _content(
         options=rule | {"basis": "like-for-like"},
     )
     if rule:
-        plain = scene.measures[1].value + shortfall.sim - scene.measures[0].value - shortfall.real
+        real, sim = _on_all_frames(scene.measures, shortfall)
         action += (
             " This was tried with one labelling rule on both sides, which by itself takes the gap from "
-            f"{plain:+z.3f} to {row.gap_before:+z.3f}."
+            f"{sim.value - real.value:+z.3f} to {row.gap_before:+z.3f}."
         )
     if mix.uncovered > MAX_UNCOVERED:
         action += " The command only previews the effect, and cannot pass until what is lacking is simulated."

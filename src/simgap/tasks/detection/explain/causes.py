@@ -16,7 +16,7 @@ from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.explain.like_for_like import Mix, RealMix
 from simgap.tasks.detection.explain.relabelling import Relabelled
 from simgap.tasks.detection.explain.rules import Limit
-from simgap.tasks.detection.explain.sample import Shortfall
+from simgap.tasks.detection.explain.sample import Shortfall, with_step
 
 # The rest of a gap is `appearance` only where the files record all that it could be instead.
 Cause = Literal["labels", "content", "appearance", "unexplained"]
@@ -70,7 +70,7 @@ def _row(
     flagged = (
         large and _excludes_zero(gap.low, gap.high) and _excludes_zero((sure := at(level)).low, sure.high)
     )
-    return CauseRow(*scene.key, cause, gap.estimate, gap.low, gap.high, flagged, None)
+    return CauseRow(*scene.key, cause, gap.estimate, gap.low, gap.high, bool(flagged), None)
 
 
 def _excludes_zero(low: Number, high: Number) -> bool:
@@ -86,8 +86,8 @@ def _rows(
     labels = first[0] - second[0], first[1] - second[1]
     content = second[0] - third[0], replace(second[1] - third[1], rounding=doubt)
     left = [
-        replace(side, value=side.value - own.rounding, rounding=own.rounding)
-        for side, own in zip(third, given.measures, strict=True)
+        with_step(side, own.rounding)
+        for side, own in zip(third, shortfall.stepped(given.measures), strict=True)
     ]
     rows = [
         _row(given, "content", content, level, mix.obstacle),

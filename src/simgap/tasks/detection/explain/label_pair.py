@@ -261,7 +261,10 @@ class LabelPair:
     def class_column(self) -> str:
         """The files' own class names can be compared only if both sides use the same ones."""
         names = self.of_objects("class")
-        alike = all(len(own) and own.mode().sort()[0] in other for own, other in (names, names[::-1]))
+        common = [own.gather_every(len(own) // 100_000 + 1).mode().sort() for own in names]
+        alike = all(
+            len(own) and (other == own[0]).any() for own, other in zip(common, names[::-1], strict=True)
+        )
         return "class" if alike else "class_id"
 
     @cached_property

@@ -1,6 +1,7 @@
 """What a result keeps of the real mix: each scene's like-for-like gap, and the weights."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ def like_for_like_rows(
         # The plain gap must not pass for one that could not be had.
         figures: dict[str, Any] = dict.fromkeys(("real", "sim", "gap", "low", "high"))
         if not mix.obstacle:
-            gap = shortfalls[scene.name].added_to(mix.gap, scene.margin)
+            shortfall = shortfalls[scene.name]
+            own = mix if shortfall.steps is None else replace(mix, measures=shortfall.stepped(mix.measures))
+            gap = shortfall.added_to(own.gap, scene.margin)
             gap = sided(gap, scene.margin, scene.side, scene.metric)
             shared = "real", "sim", "low", "high", "verdict", "real_effective_frames", "sim_effective_frames"
             figures = {name: getattr(gap, name) for name in shared}

@@ -34,7 +34,7 @@ class Limit(msgspec.Struct, frozen=True):
         return values < self.value if self.trait in IN_PIXELS else values > self.value
 
     def covers(self, other: "Limit") -> bool:
-        """A box that is too low has too short a side as well. The limits are found to within a few percent."""
+        """A box that is too low has too short a side as well. Limits are found to within a few percent."""
         traits = self.trait, other.trait
         return (
             traits == ("short side", "height")

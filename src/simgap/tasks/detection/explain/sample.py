@@ -8,9 +8,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from simgap.core.advice import smooth
 from simgap.core.comparison import Comparison
 from simgap.core.scenes import SceneFrames
-from simgap.stats.gap import Gap
+from simgap.stats.gap import Gap, Measure
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.matching import match
 
@@ -29,11 +30,19 @@ class Sampled(msgspec.Struct, frozen=True):
 class Shortfall(NamedTuple):
     """What a scene's plain scores on a sample lack of those on all of its frames."""
 
-    real: float
-    sim: float
+    real: float = 0
+    sim: float = 0
+    # The steps in which AP moves on all frames. A sample's own are noise. None if there is no sample.
+    steps: tuple[float, float] | None = None
+
+    def stepped(self, measures: tuple[Measure, Measure]) -> tuple[Measure, Measure]:
+        if self.steps is None:
+            return measures
+        real, sim = (with_step(*side) for side in zip(measures, self.steps, strict=True))
+        return real, sim
 
     def added_to(self, gap: Gap, margin: float) -> Gap:
-        """A gap that was found on the sample, for all frames. Its interval reaches around both."""
+        """A gap between `stepped` measures, for all frames. Its interval reaches around both."""
         move = self.sim - self.real
         low, high = gap.low + min(move, 0), gap.high + max(move, 0)
         decided = -margin <= low <= high <= margin or low > margin or high < -margin
@@ -46,6 +55,11 @@ class Shortfall(NamedTuple):
             high=high,
             verdict=gap.verdict if decided else "inconclusive",
         )
+
+
+def with_step(measure: Measure, step: float) -> Measure:
+    """The same smooth value, which lies this far above the value that is given."""
+    return replace(measure, value=measure.value + measure.rounding - step, rounding=step)
 
 
 def _step(sides: LabelPair, side: int) -> int:
@@ -106,10 +120,11 @@ def sample(
 
 
 def shortfalls(sampled: Comparison, whole: Comparison) -> dict[str, Shortfall]:
-    found = {}
+    found = {scene.name: Shortfall() for scene in whole.scenes}
     for part, entire in zip(sampled.scenes, whole.scenes, strict=True):
-        real, sim = (
-            0 if part is entire else entire.measures[at].value - part.measures[at].value for at in (0, 1)
-        )
-        found[part.name] = Shortfall(real, sim)
+        if part is not entire:
+            real, sim = (smooth(entire.measures[at]).value - smooth(part.measures[at]).value for at in (0, 1))
+            found[part.name] = Shortfall(
+                real, sim, (entire.measures[0].rounding, entire.measures[1].rounding)
+            )
     return found

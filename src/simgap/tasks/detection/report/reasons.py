@@ -116,7 +116,7 @@ def mismatches(findings: DetectionFindings) -> Iterator[str]:
             facts = [_counts(audit), rule(limits), *(styles or [offset(audit)]), regions]
             if text := " ".join(filter(None, facts)):
                 name = f" of {audit.simulator}" if len(findings.simulators) > 1 else ""
-                yield f"The labels{name} differ. {text}"
+                yield f"The labels{name} differ. {text} {sampled(findings, audit.simulator)}".strip()
 
 
 _CAUSES = {
