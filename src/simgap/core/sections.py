@@ -60,7 +60,9 @@ class Sections:
         self, dataset: Dataset, domain: str, classes: ClassMap, options: Options
     ) -> Iterable[LabelRow]:
         objects = self.object_frames(dataset, classes, options).to_numpy()
-        counts = pl.Series("objects", np.bincount(objects, minlength=len(dataset.frames)))
+        counts = pl.Series(
+            "objects", np.diff(objects.searchsorted(np.arange(len(dataset.frames) + 1, dtype=objects.dtype)))
+        )
         frames = dataset.frames.select(scene_names(dataset.frames), "labelled", counts).filter("labelled")
         yield LabelRow(domain, ALL, len(frames), len(objects))
         for scene, *totals in (
@@ -70,7 +72,7 @@ class Sections:
                 yield LabelRow(domain, scene, *totals)
 
     def object_frames(self, dataset: Dataset, classes: ClassMap, options: Options) -> pl.Series:
-        """The index of the frame of each object that counts."""
+        """The index of the frame of each object that counts, in order."""
         return pl.Series(dtype=pl.UInt32)
 
     def objects(self, scored: Sequence[tuple[str, Scored]]) -> pl.LazyFrame:

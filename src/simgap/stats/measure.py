@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simgap.stats import repeats, variance
+from simgap.stats import variance
 from simgap.stats.quantiles import Quantile
 from simgap.stats.variance import Variance
 
@@ -105,8 +105,15 @@ class Sampling:
         """With each frame once, at its first place, and each of the `series` summed over its copies."""
         if self.copies is None or (self.copies[1:] > self.copies[:-1]).all():
             return self, list(series)
-        first = repeats.first_copies(self.copies, np.ones(len(self.copies), bool))
-        rows = np.flatnonzero(first == np.arange(len(first)))
+        # Written backwards, each id is left with its first place.
+        ids, places = (
+            (self.copies - self.copies.min()).astype(np.intp, copy=False),
+            np.arange(len(self.copies)),
+        )
+        place_of_id = np.empty(ids.max() + 1, np.int32)
+        place_of_id[ids[::-1]] = places[::-1]
+        first = place_of_id[ids].astype(np.intp)
+        rows = np.flatnonzero(first == places)
         return replace(self.take(rows), copies=None), [np.bincount(first, one)[rows] for one in series]
 
     def variance(self, influence: np.ndarray, exposure: np.ndarray) -> Variance:

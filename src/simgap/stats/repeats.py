@@ -16,9 +16,9 @@ def first_copies(keys: np.ndarray, telling: np.ndarray) -> np.ndarray:
     """Frames with equal `keys` are copies, but only where the key is `telling`."""
     copies, rows = np.arange(len(keys)), np.flatnonzero(telling)
     ordered = np.sort(keys[rows])
-    if (ordered[1:] == ordered[:-1]).any():
-        _, first, inverse = np.unique(keys[rows], return_index=True, return_inverse=True)
-        copies[rows] = rows[first][inverse]
+    if len(starts := np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])) < len(rows):
+        rows = rows[np.argsort(keys[rows])]
+        copies[rows] = np.repeat(np.minimum.reduceat(rows, starts), np.diff(starts, append=len(rows)))
     return copies
 
 

@@ -16,17 +16,16 @@ def confusion(matches: Matches, frames: np.ndarray) -> pl.DataFrame:
     inside = np.zeros(len(matches.dataset.frames), bool)
     inside[frames] = True
 
-    def rows(table: pl.DataFrame, chosen: pl.Expr, *columns: str) -> pl.DataFrame:
-        kept = table.select(chosen).to_series() & pl.Series(inside).gather(table["index"])
-        return table.select("class", *columns).filter(kept)
+    def rows(table: pl.DataFrame, *chosen: pl.Expr) -> pl.LazyFrame:
+        return table.lazy().filter(pl.Series(inside).gather(table["index"]), *chosen)
 
-    hits = rows(matches.predictions, pl.col("outcome") == HIT, "label")
-    missed, shared = (
-        (pl.col("role") == COUNTED) & pl.col("prediction").is_null(),
-        ("index", "class_id", *matches.shape),
+    hits = rows(matches.predictions, pl.col("outcome") == HIT).select(
+        labelled=pl.lit(matches.labels["class"]).gather("label"), predicted="class"
     )
-    labels = rows(matches.labels, missed, *shared, "role")
-    boxes = rows(matches.predictions, pl.col("outcome") == FALSE, *shared, "score")
+    shared = "index", "class", "class_id", *matches.shape
+    missed = rows(matches.labels, pl.col("role") == COUNTED, pl.col("prediction").is_null())
+    labels = missed.select(*shared, "role").collect()
+    boxes = rows(matches.predictions, pl.col("outcome") == FALSE).select(*shared, "score").collect()
     any_class = {"scored": pl.col("class_id") >= 0, "class_id": pl.lit(0)}
     labels, boxes = labels.with_columns(**any_class), boxes.with_columns(**any_class)
     options, count = matches.options, len(matches.dataset.frames)
@@ -37,10 +36,6 @@ def confusion(matches: Matches, frames: np.ndarray) -> pl.DataFrame:
         .join(boxes.select("scored", predicted="class").with_columns(label=partner), on="label", how="full")
         .filter(pl.any_horizontal("scored", "scored_right"))
     )
-    found = pl.DataFrame(
-        {"labelled": matches.labels["class"].gather(hits["label"]), "predicted": hits["class"]}
-    )
-    counts = (
-        pl.concat([found, rest.select(found.columns)]).lazy().group_by(found.columns).len("count").collect()
-    )
-    return counts.sort("count", *found.columns, descending=[True, False, False])
+    names = "labelled", "predicted"
+    counts = pl.concat([hits, rest.lazy().select(names)]).group_by(names).len("count")
+    return counts.sort("count", *names, descending=[True, False, False]).collect()

@@ -5,7 +5,7 @@ A `weight` has an entry for each box, or a single one for all.
 
 import numpy as np
 
-from simgap.runtime.jit import compiled, inlined, pairwise
+from simgap.runtime.jit import INTERPRETED, compiled, inlined, pairwise
 
 HIT, FALSE, IGNORED = 1, 0, -1
 # What a label is to the matcher. A spare one may take one prediction, a region any number; neither counts.
@@ -41,6 +41,8 @@ def _area(boxes: np.ndarray, box: int) -> float:
 @inlined
 def _shared(first: np.ndarray, a: int, second: np.ndarray, b: int) -> float:
     """The area that two boxes share, or 0 or less."""
+    if INTERPRETED and (first[a, 2] <= second[b, 0] or second[b, 2] <= first[a, 0]):
+        return 0.0  # Compiled, this branch would cost more than it saves.
     width = max(min(first[a, 2], second[b, 2]) - max(first[a, 0], second[b, 0]), 0.0)
     return width * (min(first[a, 3], second[b, 3]) - max(first[a, 1], second[b, 1]))
 
@@ -198,7 +200,7 @@ def _average_precision(
     reached = _recalls_reached(hits / objects)
     for at in range(last - 1, first - 1, -1):
         gained = weight[at * step] * (outcome[at] == HIT)
-        best = max(best, hits / seen if gained > 0 else 0.0)
+        best = max(best, hits / max(seen, 1e-150) * (gained > 0))  # A branch would often be mispredicted.
         hits -= gained
         seen -= weight[at * step] * (outcome[at] != IGNORED)
         if hits / objects < RECALLS[reached - 1]:
@@ -213,11 +215,26 @@ def _average_precision(
 
 
 @compiled
+def _taken(outcomes: np.ndarray, row: np.ndarray) -> np.ndarray:
+    if INTERPRETED:
+        return outcomes[row]
+    outcome = np.empty(len(row), np.int8)
+    for at in range(len(row)):
+        outcome[at] = outcomes[row[at]]
+    return outcome
+
+
+@compiled
 def class_aps(
-    outcome: np.ndarray, weight: np.ndarray, starts: np.ndarray, objects: np.ndarray, curve: np.ndarray
+    outcomes: np.ndarray,
+    row: np.ndarray,
+    weight: np.ndarray,
+    starts: np.ndarray,
+    objects: np.ndarray,
+    curve: np.ndarray,
 ) -> np.ndarray:
-    """NaN for a class without objects. Predictions come by class, and `starts` says where each begins."""
-    found = np.zeros(len(objects))
+    """NaN for a class without objects. The rows of `outcomes` come by class, each from its `starts`."""
+    outcome, found = _taken(outcomes, row), np.zeros(len(objects))
     for own in range(len(objects)):
         found[own] = np.nan
         if objects[own] > 0:
@@ -275,12 +292,12 @@ def add_influence(
 def outcome_totals(
     outcome: np.ndarray, weight: np.ndarray, frame: np.ndarray, starts: np.ndarray, frames: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The false positives and the hits, as two rows: by frame, and by class."""
+    """The false positives and the hits, as two rows: by frame, unless `frames` is 0, and by class."""
     step, by_frame, by_class = len(weight) > 1, np.zeros((2, frames)), np.zeros((2, len(starts) - 1))
     for own in range(len(starts) - 1):
         hits, seen = _totals(outcome, weight, starts[own], starts[own + 1])
         by_class[FALSE, own], by_class[HIT, own] = seen - hits, hits
-        for at in range(starts[own], starts[own + 1]):
+        for at in range(starts[own], starts[own + 1] if frames else 0):
             if outcome[at] != IGNORED:
                 by_frame[outcome[at], frame[at]] += weight[at * step]
     return by_frame, by_class

@@ -134,7 +134,8 @@ def match_boxes(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Match the `order` rows of `boxes`, in that order, to `labels`, which come by frame.
 
-    `levels` are the least similarities: one row for all classes, or one for each.
+    `levels` are the least similarities: one row for all classes, or one for each. The outcomes have a row for
+    each level, and a last one that is left to the caller.
     """
     by_frame, box_starts = kernels.group(_int32(boxes["index"])[order], frames)
     class_id, label_starts = _int32(boxes["class_id"]), frame_starts(labels, frames)
@@ -144,7 +145,7 @@ def match_boxes(
     shape = CORNERS if similarity == IOU_2D else (*IMAGE_CORNERS, *SOLID)
     label_shape, box_shape = ([table[name].to_numpy() for name in shape] for table in (labels, boxes))
     label_class, role = _int32(labels["class_id"]), labels["role"].to_numpy()
-    outcomes = np.zeros((levels.shape[1], len(boxes)), np.int8)
+    outcomes = np.zeros((levels.shape[1] + 1, len(boxes)), np.int8)
     partner, overlap = np.full(len(boxes), -1, np.int32), np.zeros(len(boxes))
 
     def match_piece(ends: tuple[int, int]) -> None:
@@ -162,7 +163,7 @@ def match_boxes(
             None if similarity == IOU_2D else similarity,
         )
         partner[rows] = np.where(label < 0, -1, label + own[0])
-        for level, values in zip(outcomes, outcome, strict=True):
+        for level, values in zip(outcomes[:-1], outcome, strict=True):
             level[rows] = values
 
     in_threads(match_piece, frame_pieces(frames, len(order)), len(order))
@@ -232,7 +233,7 @@ class Matches(Scored):
                 [bisect_left(ranked, at, key=class_id.item) for at in range(len(self.classes) + 1)], np.int32
             ),
             object_row=_int32(objects["row"]).copy(),
-            object_class_id=_int32(objects["class_id"]).copy(),
+            object_class_id=objects["class_id"].cast(pl.Int16).to_numpy(writable=True),
             object_weight=ones(len(objects)),
             object_starts=frame_starts(objects, frames).astype(np.int32),
         )
@@ -368,15 +369,18 @@ def match_tables(
     if class_id.min(initial=0) < 0:
         order, class_id = order[class_id >= 0], class_id[class_id >= 0]
     ranked = order[kernels.group(class_id, len(classes))[0]]
+    del class_id
 
     def matched_in(order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return match_boxes(labels, boxes, order, len(dataset.frames), levels, kind.similarity(options))
 
     outcomes, partner, overlap = protocols.of(options).matched(matched_in, order, boxes)
     if boxes["excused"].any():
-        outcomes[boxes["excused"].to_numpy() & (outcomes == FALSE)] = IGNORED
+        excused = boxes["excused"].to_numpy()
+        for level in outcomes:
+            level += IGNORED * (excused & (level == FALSE)).view(np.int8)
     # Better scores match first, so leaving out the weak predictions changes nothing for the others.
-    outcomes = np.vstack([outcomes, np.where(boxes["weak"].to_numpy(), np.int8(IGNORED), outcomes[0])])
+    outcomes[-1] = np.where(boxes["weak"].to_numpy(), np.int8(IGNORED), outcomes[0])
     # The last place takes what no label does.
     hit_by = np.full(len(labels) + 1, -1, np.int32)
     hit_by[np.where(outcomes[-1] == HIT, partner, -1)] = np.arange(len(boxes), dtype=np.int32)

@@ -55,8 +55,8 @@ class Counts(NamedTuple):
 class Selection(Part):
     """Some frames' predictions, by class and falling score, and their objects, by frame.
 
-    `row` and `object_row` point into the match table, and frames count within the selection. Positions and
-    ids are int32, which halves their memory and keeps the kernels to one signature.
+    `row` and `object_row` point into the match table, and frames count within the selection. Positions are
+    int32 and classes int16, which saves memory and keeps the kernels to one signature.
     """
 
     frame_weight: np.ndarray
@@ -78,7 +78,7 @@ class Selection(Part):
 
     @property
     def class_id(self) -> np.ndarray:
-        return np.repeat(np.arange(self.class_count, dtype=np.int32), self.predictions_by_class)
+        return np.repeat(np.arange(self.class_count, dtype=np.int16), self.predictions_by_class)
 
     @property
     def predictions_by_class(self) -> np.ndarray:
@@ -205,13 +205,18 @@ class Selection(Part):
     def _objects(self) -> tuple[np.ndarray, np.ndarray]:
         return self.object_totals(np.ones(self.class_count))
 
-    @cached
-    def counts(self) -> tuple[Counts, Counts]:
-        """By frame, and by class."""
-        by_frame, by_class = kernels.outcome_totals(
-            self.outcome, _compact(self.weight), self.frame, self.class_starts, len(self)
+    def _outcome_totals(self, frames: int) -> tuple[np.ndarray, np.ndarray]:
+        return kernels.outcome_totals(
+            self.outcome, _compact(self.weight), self.frame, self.class_starts, frames
         )
-        return Counts(self.objects, *by_frame), Counts(self.objects_by_class, *by_class)
+
+    @cached
+    def frame_counts(self) -> Counts:
+        return Counts(self.objects, *self._outcome_totals(len(self))[0])
+
+    @cached
+    def class_counts(self) -> Counts:
+        return Counts(self.objects_by_class, *self._outcome_totals(0)[1])
 
     @property
     def objects(self) -> np.ndarray:
@@ -223,11 +228,11 @@ class Selection(Part):
 
     @property
     def hits(self) -> np.ndarray:
-        return self.counts[0].hits
+        return self.frame_counts.hits
 
     @property
     def false_positives(self) -> np.ndarray:
-        return self.counts[0].false_positives
+        return self.frame_counts.false_positives
 
     def _squared_sizes(self, weight: np.ndarray) -> np.ndarray:
         ids = self.object_row if self.identities is None else self.identities[self.object_row]
@@ -260,7 +265,7 @@ class Selection(Part):
         return self._coco_aps(level, np.empty(0))
 
     def _coco_aps(self, level: int, curve: np.ndarray) -> np.ndarray:
-        ranked = self.outcomes[level][self.row], _compact(self.weight), self.class_starts
+        ranked = self.outcomes[level], self.row, _compact(self.weight), self.class_starts
         return kernels.class_aps(*ranked, self.objects_by_class, curve)
 
     def precision_curve(self) -> list[float]:
@@ -348,18 +353,18 @@ def _mean_over_frames(name: str, title: str, row: int) -> Metric:
 
 def _ratio(name: str, title: str, terms: Callable[[Counts], tuple[np.ndarray, np.ndarray]]) -> Metric:
     def by_class(part: Selection) -> tuple[float, np.ndarray]:
-        above, below = terms(part.counts[1])
+        above, below = terms(part.class_counts)
         with np.errstate(invalid="ignore"):
             return float(above.sum() / below.sum()), above / below
 
     def measure(part: Selection) -> Measure:
-        return part.pooled(Measure.ratio(*terms(part.counts[0])))
+        return part.pooled(Measure.ratio(*terms(part.frame_counts)))
 
     return Metric(name, title, measure, stand_in=FRAME_AP, by_class=by_class)
 
 
 def _false_positives_by_class(part: Selection) -> tuple[float, np.ndarray]:
-    rates = part.counts[1].false_positives / part.frame_weight.sum()
+    rates = part.class_counts.false_positives / part.frame_weight.sum()
     return float(rates.sum()), rates
 
 

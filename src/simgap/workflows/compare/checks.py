@@ -1,7 +1,7 @@
 """Gathers the checks of a comparison, with every doubt about its inputs."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from simgap.bars import progress
 from simgap.core.check import Check, Checklist, Doubt
-from simgap.core.comparison import Comparison, Row, Scene, sided
+from simgap.core.comparison import Comparison, Row, Scene, for_scenes, sided
 from simgap.core.like_for_like import LikeForLike
 from simgap.core.requirements import stated_checks, subsets
 from simgap.core.scenes import ALL
 from simgap.core.scoring import Scoring
 from simgap.core.subsets import Subset, matches_nothing, own_options
-from simgap.threads import in_threads
 from simgap.workflows import doubts
 from simgap.workflows.compare.choosing.choice import Choice
 from simgap.workflows.compare.ranking import Ranking
@@ -89,27 +88,31 @@ def _outliers(comparison: Comparison, scoring: Scoring, pooled: Check) -> list[C
     others, stated = comparison.scenes[1:], comparison.stated_scenes
     if len(others) < 2:
         return []
-    classes = [part for scene in stated for part in scoring.by_class(comparison, scene)]
-    parts: Sequence[tuple[str | None, Scene]] = classes if stated else [(None, drive) for drive in others]
-    level = 1 - _FALSE_ALARMS / max(len(parts), 1)
-    reason = f"It stays different after Bonferroni’s correction for {len(parts):,} such comparisons."
+
+    def parts(scene: Scene) -> Iterable[tuple[str | None, Scene]]:
+        return scoring.by_class(comparison, scene) if stated else [(None, scene)]
+
+    # They are made twice, since all of them at once would be another copy of the data.
+    count = sum(1 for scene in others for _ in parts(scene))
+    level = 1 - _FALSE_ALARMS / max(count, 1)
+    reason = f"It stays different after Bonferroni’s correction for {count:,} such comparisons."
     reweighted = pooled.basis == "like-for-like"
 
-    def outlier(part: tuple[str | None, Scene]) -> Check | None:
-        class_, scene = part
-        fair = _like_for_like(comparison, scene, scoring) if reweighted else None
-        real, sim = (one.value for one in fair.measures) if fair else scene.values
-        if not abs(sim - real) > scene.margin:
-            return None
-        gap = scene.between(*(fair or scene).measures, span=scene.span, level=level)
-        if sided(gap, scene.margin, scene.side, scene.metric).verdict != "different":
-            return None
-        scene = scene if scene.min_score is None else dataclasses.replace(scene, min_score=None)
-        return (_check_of(fair, scene, class_) if fair else Check.of(scene, class_)).noting(reason)
+    def outliers(whole: Scene) -> Iterator[Check]:
+        for class_, scene in parts(whole):
+            fair = _like_for_like(comparison, scene, scoring) if reweighted else None
+            real, sim = (one.value for one in fair.measures) if fair else scene.values
+            if not abs(sim - real) > scene.margin:
+                continue
+            gap = scene.between(*(fair or scene).measures, span=scene.span, level=level)
+            if sided(gap, scene.margin, scene.side, scene.metric).verdict == "different":
+                scene = scene if scene.min_score is None else dataclasses.replace(scene, min_score=None)
+                yield (_check_of(fair, scene, class_) if fair else Check.of(scene, class_)).noting(reason)
 
     # The like-for-like fits share their memory, and so take no threads.
-    frames = 0 if reweighted else sum(len(scene.real) + len(scene.sim) for _, scene in parts)
-    return [check for check in in_threads(outlier, parts, frames) if check]
+    return (
+        [one for scene in others for one in outliers(scene)] if reweighted else for_scenes(outliers, others)
+    )
 
 
 def _missing(

@@ -71,7 +71,9 @@ def _rank(
     swapped = [(real[pairs[0][row]], real[pairs[1][row]]) for row in widest]
     level = 1 - 0.05 / len(leads)  # Any of the pairs could have been swapped by chance.
     opposite = [
-        (a, b) for a, b in swapped if [_lead(items[a], items[b], side, level) for side in (0, 1)] == [1, -1]
+        (a, b)
+        for a, b in swapped
+        if _lead(items[a], items[b], 0, level) == 1 and _lead(items[a], items[b], 1, level) == -1
     ]
     answer: Literal["same", "same so far", "differs so far", "reversed"] = (
         "reversed" if opposite else "differs so far"
