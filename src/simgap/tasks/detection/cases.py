@@ -71,8 +71,11 @@ class DetectionCases(Cases):
         hits, found_at = np.flatnonzero(outcome == HIT), np.full(len(scored.labels), np.nan)
         found_at[boxes["label"].gather(hits).to_numpy()] = boxes["score"].to_numpy()[hits]
         missed = COUNTS & pl.col("prediction").is_null()
-        names = pl.Series(list(scored.classes), dtype=pl.Categorical)
-        name = pl.lit(names).gather(pl.when(pl.col("class_id") >= 0).then("class_id")).alias("class")
+        # With `gather`, Polars would build the whole table before it filters it.
+        names = dict(enumerate(scored.classes))
+        name = (
+            pl.col("class_id").replace_strict(names, default=None, return_dtype=pl.Categorical).alias("class")
+        )
         labels = (
             scored.labels.with_columns(score=pl.Series(found_at, nan_to_null=True))
             .with_row_index("row")
