@@ -13,6 +13,7 @@ import simgap
 from simgap import InputError
 from simgap.io import json_lists
 from simgap.io.stacking import stack
+from simgap.tasks.detection import identities
 from simgap.tasks.detection.formats import scalabel
 from simgap.tasks.detection.validation import boxes as tidying
 
@@ -130,3 +131,12 @@ def test_repeats_are_found_wherever_blocks_end(monkeypatch, block):
     frames = pl.DataFrame({"frame": map(str, range(12))})
     (note,) = tidying.repeats(rows, frames, "labels", None)
     assert note.startswith(f"{200 - len(set(rows.rows()))} labels repeat")
+
+
+@pytest.mark.parametrize("sequences", ["aabbbc", "aabbac"])
+def test_a_track_is_one_object_wherever_blocks_end(monkeypatch, sequences):
+    monkeypatch.setattr(identities, "_BLOCK", 3)
+    keys = [(name, track) for name in sequences for track in "xy"]
+    labels = pl.DataFrame(keys, dict.fromkeys(("sequence", "track"), pl.Categorical), orient="row")
+    labels = labels.with_columns(index=np.arange(12) // 2, class_id=0)
+    assert identities.identities(labels, np.arange(6)).tolist() == list(map(keys.index, keys))

@@ -4,6 +4,7 @@ from PIL import Image
 
 import simgap
 from simgap import InputError
+from simgap.data.legends import read_legend
 from simgap.data.masks import find_masks
 from simgap.images.colour_rule import ColourRule
 
@@ -84,3 +85,9 @@ def test_the_colour_rule():
     for wrong in ("grey", "#404040-#000000", "#000000"):
         with pytest.raises(InputError, match="dark to light"):
             ColourRule.parse(wrong)
+
+
+def test_names_with_commas_or_separate_accents_are_read(tmp_path):
+    text = 'id,name\n1,"person, individual"\n2,chausse\u0301e\n'
+    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    assert read_legend(tmp_path / "a.csv") == {1: "person individual", 2: "chauss\u00e9e"}

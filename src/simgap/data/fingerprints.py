@@ -8,10 +8,13 @@ import xxhash
 
 from simgap.core.dataset import BOXES, EXTRA_BOX_COLUMNS, Dataset
 from simgap.core.task import task_of
+from simgap.io.names import positions
 from simgap.runtime.digests import bytes_digest, digest, file_digest
 
 # Any large odd number spreads a changed bit. This one is 2^64 over the golden ratio.
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# Blocks of so many rows need no fresh memory.
+_BLOCK = 2**17
 _PLACES = ("index", "sequence", "frame")
 
 
@@ -27,21 +30,19 @@ def _bits(column: pl.Series) -> np.ndarray:
     if column.dtype == pl.String:
         runs = column.rle().struct
         return np.repeat(_of_texts(runs["value"]), runs["len"].to_numpy())
-    names = column.unique()
-    # Code 0 is for a missing name.
-    known, codes = ((one.to_physical().cast(pl.Int64) + 1).fill_null(0).to_numpy() for one in (names, column))
-    hashes = np.zeros(known.max() + 1, np.uint64)
-    hashes[known] = _of_texts(names)
-    return hashes[codes]
+    column = column.fill_null("")
+    names = column.unique(maintain_order=True)
+    return _of_texts(names)[positions(column, names).to_numpy()]
 
 
 def _row_hashes(table: pl.DataFrame, start: np.ndarray | None = None) -> np.ndarray:
     hashes = np.zeros(len(table), np.uint64) if start is None else start
-    for column in table:
-        if column.count():
-            hashes ^= _bits(column)
-            hashes *= _MULTIPLIER
-            hashes ^= hashes >> np.uint64(29)
+    for column in filter(pl.Series.count, table):
+        for at in range(0, len(table), _BLOCK):
+            block = hashes[at : at + _BLOCK]
+            block ^= _bits(column[at : at + _BLOCK])
+            block *= _MULTIPLIER
+            block ^= block >> np.uint64(29)
     return hashes
 
 
@@ -63,7 +64,7 @@ def label_fingerprint(dataset: Dataset, rows: np.ndarray) -> str:
     named, boxes = _row_hashes(frames), dataset.boxes
     labels = [name for name in (*BOXES, *EXTRA_BOX_COLUMNS) if name in boxes and name not in _PLACES]
     return digest(
-        _of_all(np.unique(named)),
+        _of_all(pl.Series(named).unique().to_numpy()),
         _of_all(_row_hashes(boxes.select(labels), named[boxes["index"].to_numpy()])),
     )
 

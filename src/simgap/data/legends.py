@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,9 +84,15 @@ def _header(text: str) -> tuple[str, list[str], list[str]] | None:
     return None
 
 
+def _joined(name: str, *value: str) -> str:
+    """A quoted name may list synonyms, as in ADE20K's `person, individual`."""
+    return ";".join((re.sub(r"\s*[,;|]\s*", " ", name), *value))
+
+
 def _rows(path: Path) -> list[tuple[int, str]]:
     """Each line with its class before its value, whatever order a header gives them."""
-    lines = list(enumerate(read_text(path, MAX_SETTINGS_BYTES).lower().replace("\0", "?").splitlines(), 1))
+    whole = unicodedata.normalize("NFC", read_text(path, MAX_SETTINGS_BYTES)).lower()
+    lines = list(enumerate(whole.replace("\0", "?").splitlines(), 1))
     for line, text in lines:
         if len(text) > _MAX_CHARACTERS:
             raise InputError(f"the line is longer than {_MAX_CHARACTERS} characters", EXAMPLE, path, line)
@@ -98,7 +105,7 @@ def _rows(path: Path) -> list[tuple[int, str]]:
                 return lines[at + 1 :]
             rows = ((line, _cells(text, separator)) for line, text in lines[at + 1 :])
             return [
-                (line, ";".join(cells[names.index(name)] for name in wanted))
+                (line, _joined(*(cells[names.index(name)] for name in wanted)))
                 if len(cells) >= len(names) and not any(cells[len(names) :])
                 else (line, ";".join(cells) if names == wanted else "")
                 for line, cells in rows

@@ -7,6 +7,7 @@ from simgap.core import ids
 from simgap.core.dataset import Dataset
 from simgap.core.scenes import ALL, Layout, Pairing, SceneFrames, scene_names
 from simgap.core.task import task_of
+from simgap.io.names import each_once
 from simgap.stats.gap import Sampling
 
 
@@ -16,22 +17,26 @@ def frame_copies(dataset: Dataset, model: str | None = None) -> np.ndarray:
     return task_of(dataset).reading.copies(dataset, found)
 
 
+def _ranks(names: pl.Series) -> pl.Series:
+    return each_once(names, lambda name: name.rank("dense"))
+
+
 def _frames(dataset: Dataset, labelled: bool) -> pl.DataFrame:
     frames = dataset.frames.select(
         "index",
         "labelled",
         scene=scene_names(dataset.frames),
-        sequence=pl.coalesce("inferred_sequence", pl.col("sequence").rank("dense")),
+        sequence=pl.coalesce("inferred_sequence", _ranks(dataset.frames["sequence"])),
         copy=frame_copies(dataset),
         content=task_of(dataset).reading.content(dataset),
     )
-    frames = frames.with_columns(key=ids.group_key(pl.col("scene")))
+    frames = frames.with_columns(key=each_once(frames["scene"], ids.group_key))
     return frames.filter("labelled") if labelled else frames
 
 
 def _sampling(frames: pl.DataFrame, fixed_mix: bool = False) -> Sampling:
     sequences, content = frames["sequence"].to_numpy().astype(int), frames["content"].to_numpy()
-    scenes = frames["key"].rank("dense").to_numpy().astype(int) if fixed_mix else None
+    scenes = _ranks(frames["key"]).to_numpy().astype(int) if fixed_mix else None
     return Sampling(sequences, scenes, content, frames["copy"].to_numpy())
 
 
