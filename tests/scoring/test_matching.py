@@ -9,6 +9,7 @@ from pycocotools.cocoeval import COCOeval
 
 import simgap
 from simgap.core.options import Options
+from simgap.tasks.detection import matching
 from simgap.tasks.detection.confusion import confusion
 from simgap.tasks.detection.matching import match
 from simgap.tasks.detection.metrics import AP, FRAME_AP, MAP, METRICS
@@ -175,3 +176,32 @@ def test_the_coco_apis_published_result(data):
     read = simgap.read(data / "formats/coco", predictions=data / "formats/coco/results.json")
     metrics = simgap.compare(read, read, confidence=0).findings.scores[0].metrics
     assert (metrics["map"], metrics["ap"]) == pytest.approx((0.505, 0.697), abs=5e-4)
+
+
+@given(
+    st.lists(st.sampled_from([-1.5, -0.0, 0.0, 0.3, 0.3 + 1e-16, 0.3 + 2e-16, 1, np.inf]) | st.floats(-9, 9))
+)
+def test_best_first_is_a_stable_sort(scores):
+    table = pl.DataFrame({"score": scores}, {"score": pl.Float64})
+    assert matching.best_first(table).tolist() == sorted(range(len(scores)), key=lambda at: -scores[at])
+
+
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+def test_all_classes_in_one_pass_are_each_class_on_its_own(metric):
+    classes = {name: [name] for name in ("truck", "bus", "car")}
+    matches = match(World(60, objects=3).dataset("road", 0), "model", classes, Options())
+    rng = np.random.default_rng(0)
+    part = matches.select(rng.permutation(60)[:40]).weighted(rng.uniform(0.5, 2, 40))
+    pooled, by_class = metric.by_class(part)
+    alone = [part.of_classes(np.arange(3) == at).measure(metric).value for at in range(3)]
+    assert [pooled, *by_class] == pytest.approx([part.measure(metric).value, *alone], nan_ok=True)
+
+
+def test_pieces_of_frames_change_nothing(monkeypatch):
+    def scored():
+        matches = match(World(50).dataset("road", 0), "model", {"car": ["car"]}, Options())
+        return matches.outcomes, matches.table().rows(), matches.behaviour()
+
+    whole = scored()
+    monkeypatch.setattr(matching, "frame_pieces", lambda *_: [(0, 7), (7, 8), (8, 50)])
+    np.testing.assert_equal(scored(), whole)

@@ -119,10 +119,13 @@ def texts_in(where: str) -> list[str]:
     return list(dict.fromkeys(text[1:-1].replace("''", "'") for text in found))
 
 
+_OTHER_WORDS = {"range": "distance", "depth": "distance"}
+
+
 def no_such_column(name: str, known: Collection[str], user: str) -> InputError:
     """`user` is what names the column, as the subject of a sentence."""
-    close = difflib.get_close_matches(name, list(known), 1)
-    close = [own] if (own := f"own_{name}") in known else close
+    close = difflib.get_close_matches(name, list(known), 1, 0.75)
+    close = [one for one in (f"own_{name}", _OTHER_WORDS.get(name)) if one and one in known] or close
     listed = f"Text goes in single quotes. The columns are {some(known, 40)}."
     remedy = f"Did you mean {quoted(close[0])}?" if close else listed
     return InputError(f"{user} names {name}, and there is no such column", remedy)

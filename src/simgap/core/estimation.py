@@ -14,7 +14,6 @@ import polars as pl
 from simgap.core.dataset import Dataset
 from simgap.core.options import ClassMap, Options
 from simgap.core.scored import Part, Scored
-from simgap.errors import some
 from simgap.runtime.output import Stage
 from simgap.stats.control_variates import ControlVariates
 
@@ -102,8 +101,3 @@ class Estimation:
     def notes(self, scored: Scored) -> list[str]:
         """What a reader should know about the labels."""
         return []
-
-
-def frame_names(frames: pl.DataFrame, most: int = 4) -> str:
-    named = frames.select(pl.concat_str("sequence", "frame", separator="/").str.strip_prefix("/"))
-    return some(named.to_series(), most)

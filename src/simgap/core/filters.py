@@ -50,13 +50,19 @@ class Columns:
         """A column without a single value is as good as absent."""
         return name in self.frames and self.frames[name].count() > 0
 
+    @cached_property
+    def _on_objects(self) -> dict[str, bool]:
+        return {}
+
     def on_objects(self, name: str) -> bool:
         if self.objects is None or name not in self.object_schema:
             return False
-        found = self.objects.select(pl.col(name).count()).collect().item() > 0
+        if name not in self._on_objects:
+            self._on_objects[name] = not self.objects.select(name).drop_nulls().head(1).collect().is_empty()
+        found = self._on_objects[name]
         if found and self.on_frames(name):
             raise InputError(f"both the frames and the objects have a column {name}", "Rename one of them.")
-        return bool(found)
+        return found
 
     def table_of(self, name: str) -> pl.LazyFrame:
         return self.objects if self.objects is not None and self.on_objects(name) else self.frames.lazy()

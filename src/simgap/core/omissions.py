@@ -72,8 +72,9 @@ def classes(check: Check, real: Selected, sim: Selected, *, rare: bool) -> Itera
 
 def unlike_pairs(comparison: Comparison, check: Check, frames: SceneFrames) -> Iterator[Omission]:
     """Pairs whose simulated frame, by its own columns, does not meet the condition."""
-    own = Columns.of(comparison.sim)
-    if not check.where or not isinstance(frames.sampling, Sampling) or own.lacking(columns_in(check.where)):
+    if not check.where or not isinstance(frames.sampling, Sampling):
+        return
+    if (own := Columns.of(comparison.sim)).lacking(columns_in(check.where)):
         return
     kept, unknown = Filter(check.where, own).frames
     if unlike := int(np.count_nonzero(~(kept | unknown)[frames.sim])):

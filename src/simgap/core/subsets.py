@@ -17,6 +17,7 @@ from simgap.core.scored import Scored
 from simgap.core.task import task_of
 from simgap.errors import InputError, some
 from simgap.stats.gap import Sampling
+from simgap.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ def not_among(name: str, what: str, known: Sequence[str]) -> InputError:
 
 def columns_of(comparison: Comparison, names: Sequence[str], user: str) -> tuple[Columns, Columns]:
     """Both sides' columns. A pair of frames has one value of each, which is the real one if there is one."""
-    real, sim, frames = Columns.of(comparison.real), Columns.of(comparison.sim), comparison.layout.scenes[0]
+    if Columns not in comparison.memo:
+        comparison.memo[Columns] = Columns.of(comparison.real), Columns.of(comparison.sim)
+    (real, sim), frames = comparison.memo[Columns], comparison.layout.scenes[0]
     for name in names:
         if name not in (known := [*real.names, *sim.names]):
             raise no_such_column(name, dict.fromkeys(known), user)
@@ -108,9 +111,9 @@ def _of_objects(comparison: Comparison, real: Filter, sim: Filter) -> Comparison
     if not (real.of_objects or sim.of_objects):
         return comparison
     if (key := (Filter, real.where)) not in comparison.memo:
-        comparison.memo[key] = replace(
-            comparison, real=comparison.real.of_objects(real), sim=comparison.sim.of_objects(sim)
-        )
+        sides, frames = ((comparison.real, real), (comparison.sim, sim)), len(real.columns.frames)
+        first, second = in_threads(lambda side: side[0].of_objects(side[1]), sides, frames)
+        comparison.memo[key] = replace(comparison, real=first, sim=second)
     return comparison.memo[key]
 
 

@@ -1,5 +1,6 @@
 """A task, such as detection or steering. All that differs between tasks lies behind this one class."""
 
+import difflib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -71,8 +72,12 @@ class Task(ABC):
         """The default of `--metric` stands for the task's own default."""
         metrics = {metric.name: metric for metric in self.scoring.metrics}
         if name not in (*metrics, Options.metric):
-            other = task_with_metric(name)
-            remedy = f"Add --task {other}." if other else f"Choose from {', '.join(metrics)}."
+            known = [*metrics, *(one for task in tasks().values() for one in task.telling_metrics)]
+            remedy = f"Choose from {', '.join(metrics)}."
+            if other := task_with_metric(name):
+                remedy = f"Add --task {other}."
+            elif close := difflib.get_close_matches(name, known, 1, 0.75):
+                remedy = f"Did you mean {close[0]}? {remedy}"
             raise InputError(f"{name} is no metric of {self.name}", remedy)
         return metrics.get(name, self.scoring.metrics[0])
 

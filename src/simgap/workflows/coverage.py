@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from simgap.core.check import MAX_LEFT_OUT, Check, Doubt
 from simgap.core.dataset import Dataset
+from simgap.core.ids import frame_names
 from simgap.core.scenes import ALL, Layout, scene_names
-from simgap.errors import some
 
 
 def missing_scenes(real: Dataset, sim: Dataset, layout: Layout) -> list[str]:
@@ -49,12 +49,9 @@ def missing_frames(
         "scene", maintain_order=True
     ):
         left_out, place = own.filter("left_out"), "" if scene == ALL else f" in {scene}"
-        names = (
-            f"{sequence}/{frame}".lstrip("/") for sequence, frame in left_out["sequence", "frame"].rows()
-        )
         finding = (
             f"{len(left_out):,} of the {len(own):,} real frames{place} have no counterpart in {sim.name}, "
-            f"and were not compared ({some(names, 2)})."
+            f"and were not compared ({frame_names(left_out, 2)})."
         )
         doubt = Doubt("missing-frames", finding, "Simulate them, leave them out of the real data")
         yield replace(pooled, name=f"unsimulated frames{place}", scene=str(scene)), doubt

@@ -34,9 +34,9 @@ def check(scene: Scene[Selection], class_: str | None = None) -> Check:
         if by_recall.verdict == "different":
             return by_recall.noting("The model has no detections on one side, so its recall is compared.")
     rare = class_ and min(real, sim) < _MIN_OBJECTS
-    if rare and scene.gap.verdict == "inconclusive" and scene.metric is not FALSE_POSITIVES:
-        reason = f"{class_} has only {real:,} real and {sim:,} simulated objects."
-        return found.noting(reason, "Add more, or leave it out of --classes and of stated checks.")
+    if rare and found.verdict == scene.gap.verdict == "inconclusive" and scene.metric is not FALSE_POSITIVES:
+        reason = f"This check rests on only {real:,} real and {sim:,} simulated objects of {class_}."
+        return found.noting(reason, "Add more or, if that class does not matter, leave it out of --classes.")
     return found
 
 

@@ -116,16 +116,19 @@ def match(
     box_starts: np.ndarray,
     thresholds: np.ndarray,
     similarity: int | None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """COCO's greedy matching. The predictions come frame by frame, best score first.
+    rows: np.ndarray,
+    first_label: int,
+    outcome: np.ndarray,
+    partner: np.ndarray,
+    overlap: np.ndarray,
+) -> None:
+    """COCO's greedy matching of some frames. The predictions come frame by frame, best score first.
 
-    `thresholds` has a row for each class. Returns each prediction's outcome at every threshold, and its
-    label and similarity at the first. `similarity` is None for 2D boxes, for which Numba then compiles a
-    loop without the others.
+    `thresholds` has a row for each class. `similarity` is None for 2D boxes, for which Numba then compiles a
+    loop without the others. A prediction that matches gets, at its place in `rows`, its `outcome` at every
+    threshold and its `partner` and `overlap` at the first. Partners count from `first_label`.
     """
     levels = thresholds.shape[1]
-    outcome = np.zeros((levels, len(boxes)), np.int8)
-    partner, overlap = np.full(len(boxes), -1, np.int32), np.zeros(len(boxes))
     taken = np.zeros((len(labels), levels), np.bool_)
     near, near_overlap = np.empty(len(labels), np.int64), np.empty(len(labels))
     last_of_equals = similarity is None or similarity != CENTRE
@@ -163,10 +166,9 @@ def match(
                 if best >= 0:
                     label = near[best]
                     taken[label, level] = label_role[label] != REGION
-                    outcome[level, box] = HIT if label_role[label] == COUNTED else IGNORED
+                    outcome[level, rows[box]] = HIT if label_role[label] == COUNTED else IGNORED
                     if level == 0:
-                        partner[box], overlap[box] = label, near_overlap[best]
-    return outcome, partner, overlap
+                        partner[rows[box]], overlap[rows[box]] = first_label + label, near_overlap[best]
 
 
 @inlined

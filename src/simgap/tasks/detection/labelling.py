@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement
 import polars as pl
 
 from simgap.core.dataset import Dataset
-from simgap.core.estimation import frame_names
+from simgap.core.ids import frame_names
 from simgap.errors import InputError
 from simgap.io.documents import read_xml
 from simgap.runtime.output import Stage

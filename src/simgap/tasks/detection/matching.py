@@ -31,7 +31,7 @@ from simgap.tasks.detection.kernels import (
     SPARE,
 )
 from simgap.tasks.detection.label_rules import ruled_labels, ruled_tables
-from simgap.tasks.detection.metrics import METRICS, Selection, ones
+from simgap.tasks.detection.metrics import MAP, METRICS, Selection, ones
 from simgap.tasks.detection.min_size import min_sizes
 from simgap.threads import cached, in_threads
 
@@ -151,7 +151,7 @@ def match_boxes(
     def match_piece(ends: tuple[int, int]) -> None:
         own, starts = (one[ends[0] : ends[1] + 1] for one in (label_starts, box_starts))
         held, rows = slice(own[0], own[-1]), order[by_frame[starts[0] : starts[-1]]].astype(np.intp)
-        outcome, label, overlap[rows] = kernels.match(
+        kernels.match(
             np.stack([column[held] for column in label_shape], axis=1, dtype=float),
             label_class[held].copy(),
             role[held].astype(np.int8),
@@ -161,10 +161,12 @@ def match_boxes(
             starts - starts[0],
             levels,
             None if similarity == IOU_2D else similarity,
+            rows,
+            own[0],
+            outcomes,
+            partner,
+            overlap,
         )
-        partner[rows] = np.where(label < 0, -1, label + own[0])
-        for level, values in zip(outcomes[:-1], outcome, strict=True):
-            level[rows] = values
 
     in_threads(match_piece, frame_pieces(frames, len(order)), len(order))
     return outcomes, partner, overlap
@@ -260,17 +262,17 @@ class Matches(Scored):
     def select_for_interval(self, frames: np.ndarray) -> Selection:
         return replace(self.select(frames), identities=self.identities)
 
-    def rematched(self, labels: pl.DataFrame, predictions: pl.DataFrame) -> Self:
-        """With the same rows, but other roles, classes or corners."""
+    def rematched(self, labels: pl.DataFrame, predictions: pl.DataFrame, *, only_roles: bool = False) -> Self:
+        """With the same rows, but other roles, classes or corners. It has mAP only as its own metric."""
         given = self.dataset, self.model, self.classes, self.options
-        return match_tables(*given, labels, predictions, type(self))
+        found = match_tables(*given, labels, predictions, type(self), coco_levels=self.metric is MAP)
+        return replace(found, shared_labels=self.shared_labels and only_roles)
 
     def object_table(self) -> pl.LazyFrame:
         return attributes(self.labels.lazy().filter(COUNTS), self)
 
     def of_objects(self, chosen: ObjectFilter) -> Self:
-        found = self.rematched(*narrowed(self.labels, self.predictions, self, chosen))
-        return replace(found, shared_labels=self.shared_labels)
+        return self.rematched(*narrowed(self.labels, self.predictions, self, chosen), only_roles=True)
 
     def scored_boxes(self) -> pl.DataFrame:
         """Where the predictions of scored classes are, and how sure."""
@@ -362,9 +364,13 @@ def match_tables(
     labels: pl.DataFrame,
     boxes: pl.DataFrame,
     kind: type[SomeMatches],
+    *,
+    coco_levels: bool = True,
 ) -> SomeMatches:
     """A prediction that is `excused` may hit, but is never a false positive."""
     order, levels = kind.order(boxes, options), kind.levels(classes or {"": []}, options)
+    if not coco_levels and kind.similarity(options) == IOU_2D:
+        levels = levels[:, :1]
     class_id = _int32(boxes["class_id"])[order]
     if class_id.min(initial=0) < 0:
         order, class_id = order[class_id >= 0], class_id[class_id >= 0]

@@ -12,6 +12,8 @@ import numpy as np
 
 from simgap.core.check import MAX_LEFT_OUT, Doubt, missing_predictions
 from simgap.core.comparison import Comparison
+from simgap.core.dataset import predictions_by
+from simgap.core.ids import frame_names
 from simgap.tasks.detection.matching import Matches, frame_starts
 from simgap.tasks.detection.metrics import Selection
 
@@ -66,8 +68,7 @@ class _Frames:
         return first
 
     def name(self, position: int) -> str:
-        frame = self.matches.dataset.frames.row(int(self.rows[position]), named=True)
-        return f"{frame['sequence']}/{frame['frame']}".lstrip("/")
+        return frame_names(self.matches.dataset.frames[int(self.rows[position])])
 
 
 def _long_runs(frames: _Frames) -> Iterator[str]:
@@ -132,5 +133,5 @@ def missing_boxes(comparison: Comparison[Matches]) -> Iterator[Doubt]:
         for scene in comparison.stated_scenes or comparison.scenes[:1]:
             rows, part = ((scene.frames.real, scene.real), (scene.frames.sim, scene.sim))[side]
             if sign := signs_of_missing_predictions(matches, rows, part, counts[rows]):
-                finding = f"The predictions of {model} on {dataset.name} {sign}."
+                finding = f"The {predictions_by(model)} on {dataset.name} {sign}."
                 yield missing_predictions(finding, scene.name)

@@ -45,7 +45,9 @@ def _error(like: Matches, pairs: int, boxes: pl.DataFrame, labels: pl.DataFrame)
     frames = pl.select(index=pl.int_range(pairs), width=1, height=1, image=pl.lit(None, pl.String))
     counted = labels.with_columns(role=pl.lit(COUNTED, pl.Int8))
     dataset = replace(like.dataset, frames=frames)
-    matches = match_tables(dataset, like.model, like.classes, like.options, counted, boxes, Matches)
+    matches = match_tables(
+        dataset, like.model, like.classes, like.options, counted, boxes, Matches, coco_levels=False
+    )
     return matches.behaviour()["prediction_error"]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from simgap.core.comparison import Comparison, Scene
-from simgap.core.dataset import Dataset
+from simgap.core.dataset import Dataset, predictions_by
 from simgap.core.like_for_like import LikeForLike
 from simgap.core.options import ClassMap, Options
 from simgap.core.scoring import Scoring
@@ -45,7 +45,7 @@ class DetectionScoring(Scoring):
         if not (found := highest_cut(scores, lowest)):
             return []
         cut, name = found[0], datasets[found[1]].name
-        problem = f"the predictions of {model} on {name} look cut at a score of {cut:g}, and others go lower"
+        problem = f"the {predictions_by(model)} on {name} look cut at a score of {cut:g}, and others go lower"
         if options.confidence is None:
             remedy = f"If they were cut, add --confidence {cut:g} to cut all alike. If not, add --confidence"
             raise InputError(problem, f"{remedy} {lowest:g}.")

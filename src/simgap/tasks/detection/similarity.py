@@ -1,5 +1,6 @@
 """How alike the boxes of two frames are, from 0 to 1. Consecutive frames of a video are near 1."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -131,11 +132,9 @@ def cuts(dataset: Dataset) -> np.ndarray:
 def overlap(suffix: str) -> pl.Expr:
     """The IoU of two boxes on one row, the second in columns with this suffix."""
 
-    def sides(low: str, high: str) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
-        shared = pl.min_horizontal(high, high + suffix) - pl.max_horizontal(low, low + suffix)
-        return shared.clip(0), pl.col(high) - pl.col(low), pl.col(high + suffix) - pl.col(low + suffix)
+    def of_columns(columns: Sequence[pl.Series]) -> pl.Series:
+        corners = np.array([column.to_numpy() for column in columns], float)
+        return pl.Series(iou(corners[:4], corners[4:])).fill_nan(0)
 
-    shared, first, second = (
-        a * b for a, b in zip(sides("left", "right"), sides("top", "bottom"), strict=True)
-    )
-    return (shared / (first + second - shared)).fill_nan(0)
+    names = [*CORNERS, *(name + suffix for name in CORNERS)]
+    return pl.map_batches(names, of_columns, pl.Float64, is_elementwise=True)

@@ -83,7 +83,9 @@ class Matches3d(Matches):
     def of_objects(self, chosen: ObjectFilter) -> Self:
         labels, boxes = narrowed(as_in_image(self.labels), as_in_image(self.predictions), self, chosen)
         return self.rematched(
-            self.labels.with_columns(labels["role"]), self.predictions.with_columns(boxes["excused"])
+            self.labels.with_columns(labels["role"]),
+            self.predictions.with_columns(boxes["excused"]),
+            only_roles=True,
         )
 
     def behaviour(self) -> dict[str, np.ndarray]:

@@ -19,7 +19,10 @@ from simgap.workflows.compare.ranking import Ranking
 
 
 class Findings(DetectionFindings, frozen=True, kw_only=True, tag="compare"):
-    """Every task's lists are there, so that a reader of `result.json` need not ask for the task."""
+    """Every task's lists are there, so that a reader of `result.json` need not ask for the task.
+
+    Detection's come from a base class, since they stand at the top level and its code needs their type.
+    """
 
     TABLES = ("frames", "objects", "weights", "calibration")
 

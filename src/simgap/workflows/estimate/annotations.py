@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from simgap.core.dataset import Dataset, name_frames
-from simgap.core.estimation import frame_names
+from simgap.core.ids import frame_names
 from simgap.core.scenes import Pairing
 from simgap.core.task import task_of
 from simgap.data.pairing import pair

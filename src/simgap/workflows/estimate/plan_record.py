@@ -10,7 +10,7 @@ import polars as pl
 
 from simgap.core import ids
 from simgap.core.dataset import Dataset
-from simgap.core.estimation import frame_names
+from simgap.core.ids import frame_names
 from simgap.core.options import ClassMap, StatedCheck
 from simgap.data.assemble import KEYS
 from simgap.errors import InputError

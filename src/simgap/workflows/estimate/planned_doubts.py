@@ -74,7 +74,7 @@ def plan_doubts(comparison: Comparison) -> Iterator[Doubt]:
 
 def unsampled_classes(comparison: Comparison, pooled: Check) -> Iterator[tuple[Check, Doubt]]:
     """Those that seem to be in the recording, and that no planned frame has a label of."""
-    if comparison.scenes[0].frames.weights is None:
+    if comparison.layout.scenes[0].weights is None:
         return
     real = comparison.real
     for name in task_of(real.dataset).estimation.unsampled_classes(real):
