@@ -153,6 +153,17 @@ def match(
                         alike = highest if 2 * _shared(boxes, box, labels, label) >= _area(boxes, box) else 0
                     near[found], near_overlap[found] = label, alike
                     found += alike >= lowest
+            if found == 1:
+                # The usual case has nothing to choose, and is quicker without branches.
+                label, alike, row = near[0], near_overlap[0], rows[box]
+                if alike >= thresholds[own, 0] and not taken[label, 0]:
+                    partner[row], overlap[row] = first_label + label, alike
+                single, result = label_role[label] != REGION, HIT if label_role[label] == COUNTED else IGNORED
+                for level in range(levels):
+                    matched = (alike >= thresholds[own, level]) & (not taken[label, level])
+                    taken[label, level] |= matched & single
+                    outcome[level, row] = matched * result
+                continue
             for level in range(levels if found else 0):
                 best, best_rank, threshold = -1, 0.0, thresholds[own, level]
                 for candidate in range(found):
