@@ -31,7 +31,8 @@ class Step:
     """One piece of work. Call `advance`, or set `done` and `total`, from any thread."""
 
     def __init__(self, description: str, total: float | None, in_bytes: bool) -> None:
-        self.description, self.total, self.in_bytes = description, total, in_bytes
+        self.description, self.in_bytes = description, in_bytes
+        self.total = None if total == 1 else total  # A bar of one item would hide that of a step inside it.
         self.done: float = 0
         self.started = monotonic()
         self._samples: deque[tuple[float, float]] = deque(maxlen=MAX_SAMPLES)
