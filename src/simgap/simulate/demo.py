@@ -61,7 +61,7 @@ SCENES = {
         "highway",
         "day-rain",
         48,
-        StandIn(labelling=Labelling(smallest=40, most_occluded=0.3, most_truncated=0.3, jitter=0.02)),
+        StandIn(labelling=Labelling(smallest=36, most_occluded=0.3, most_truncated=0.3, jitter=0.02)),
         "labels",
         "labels that skip small and partly hidden vehicles",
     ),
