@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from simgap.bars import step
@@ -64,8 +65,16 @@ def _blocks(path: Path, skipped: int) -> Iterator[bytes]:
         with step(f"Reading {path.name}", total=size, in_bytes=True) as work:
             while block := _block(file):
                 _check_encoding(block, path)
-                yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+                yield _with_newlines(block) if b"\r" in block else block
                 work.done = file.tell()
+
+
+def _with_newlines(block: bytes) -> bytes:
+    codes = np.frombuffer(block, np.uint8)
+    # Removing one byte is several times as quick as replacing two.
+    if (codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip") == ord("\n")).all():
+        return block.replace(b"\r", b"")
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _check_encoding(part: bytes, path: Path) -> None:

@@ -95,7 +95,7 @@ class JsonText(NamedTuple):
 
 
 def float_columns(records: Sequence[object]) -> np.ndarray:
-    """A row for each float of these structs, of which there is at least one, and whose other fields are None.
+    """A row for each float of these structs, of which there is at least one, and which hold nothing else.
 
     They then have the same length in MessagePack, and NumPy can read that as it stands.
     """

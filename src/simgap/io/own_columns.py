@@ -8,7 +8,7 @@ import polars as pl
 
 from simgap.io.names import each_once
 from simgap.io.stacking import stack
-from simgap.io.text import with_decimal_commas
+from simgap.io.text import is_finite, with_decimal_commas
 
 # A reader marks them with this prefix, so that none can pass for a column that has a meaning.
 OWN = "own."
@@ -60,11 +60,20 @@ def _folded(text: pl.Expr) -> pl.Expr:
     return pl.when(~text.is_in(("", *_NO_VALUE))).then(text)
 
 
+def _narrowed(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.Int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
+
+
 def typed(column: pl.Series) -> pl.Series:
     """Whole numbers, numbers or yes/no, if every cell is one. Otherwise text."""
-    texts = column.cast(pl.String).unique().drop_nulls()
+    column = column.cast(pl.String)
+    # Measurements are nearly all distinct, and as plain numbers they need none of the work below.
+    numbers = column.cast(pl.Float64, strict=False)
+    if 0 < numbers.count() == column.count() and is_finite(numbers):
+        return column if column.str.contains(_IDENTIFIER).any() else _narrowed(numbers)
+    texts = column.unique().drop_nulls()
     folded = pl.select(_folded(pl.lit(texts))).to_series()
-    column = column.cast(pl.String).replace(texts.filter(folded.is_null()), None)
+    column = column.replace(texts.filter(folded.is_null()), None)
     # In a column of text, `none` is a value, as of rain.
     texts = texts.filter(folded != "none")
     if texts.is_empty() or texts.str.contains(_IDENTIFIER).any():
@@ -76,8 +85,7 @@ def typed(column: pl.Series) -> pl.Series:
         numbers = with_decimal_commas(texts.to_frame("cell"), ["cell"]).to_series()
     if numbers.has_nulls():
         return column
-    if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all():
-        numbers = numbers.cast(pl.Int64)
+    numbers = _narrowed(numbers)
     return column.replace_strict(texts, numbers, default=None, return_dtype=numbers.dtype)
 
 
@@ -87,6 +95,10 @@ def frame_values(name: str, keys: list[str], rows: pl.DataFrame, boxes: pl.DataF
     As the objects' column, weather would no longer place false positives. So a few blank or mistyped cells do
     not make it one. A frame whose rows disagree has no value.
     """
+    # For most columns of objects, the first frames hold more disagreement than slips could explain.
+    mixed = (_by_frame(name, keys, boxes.head(len(boxes) // 8))["values"] > 1).sum()
+    if mixed and _MIN_FRAMES_PER_SLIP * mixed > boxes.select(keys).n_unique():
+        return None
     distinct = rows.select(*keys, name).unique(maintain_order=True)
     varies = distinct.select(keys).is_duplicated()
     if not varies.any():
@@ -103,15 +115,19 @@ def frame_values(name: str, keys: list[str], rows: pl.DataFrame, boxes: pl.DataF
     return rows.select(keys).join(values, on=keys, how="left", nulls_equal=True, maintain_order="left")[name]
 
 
-def _only_slips(name: str, keys: list[str], boxes: pl.DataFrame) -> bool:
+def _by_frame(name: str, keys: list[str], boxes: pl.DataFrame) -> pl.DataFrame:
     cell = pl.col("cell")
-    frames = (
+    return (
         boxes.select(*keys, cell=each_once(boxes[name], _folded))
         .group_by(keys)
         .agg(
             cell.drop_nulls().first(), rows=pl.len(), known=cell.count(), values=cell.drop_nulls().n_unique()
         )
     )
+
+
+def _only_slips(name: str, keys: list[str], boxes: pl.DataFrame) -> bool:
+    frames = _by_frame(name, keys, boxes)
     agreeing, mixed = frames.filter(pl.col("known") > 1, values=1)["cell"], (frames["values"] > 1).sum()
     # A rare attribute of objects leaves most frames in agreement too, but on its usual value alone.
     telling = len(agreeing) - agreeing.unique_counts().to_numpy().max(initial=0)

@@ -1,6 +1,5 @@
 """COCO labels, and COCO results with or without their own list of images."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,13 +25,9 @@ from simgap.tasks.detection.formats.scalabel import is_scalabel
 from simgap.tasks.detection.formats.shapes import around, turned_upright
 
 _REMEDY = "Mend that entry, or export the file as COCO JSON."
-_PLAIN = dict.fromkeys(CORNERS, "f8") | {
-    "image_id": "i8",
-    "category": "i8",
-    "ignore": "?",
-    "difficult": "?",
-    "score": "f8",
-}
+# The numbers that an annotation may lack, with their columns.
+_OPTIONAL = {"iscrowd": ("ignore", "?"), "ignore": ("difficult", "?"), "score": ("score", "f8")}
+_FIRST_BYTES = 2**16
 _Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 
 
@@ -58,18 +53,12 @@ class _Box(msgspec.Struct, gc=False):
     track_id: int | str | None = None
 
 
-class _PlainBox(msgspec.Struct, gc=False):
+class _PlainBox(msgspec.Struct, gc=False, omit_defaults=True):
     """Most files hold only numbers, and as floats those become columns without a step in Python."""
 
     image_id: float
     category_id: float
     bbox: _Extent
-    iscrowd: float = 0.0
-    ignore: float = 0.0
-    score: float = math.nan
-    file_name: None = None
-    attributes: None = None
-    track_id: None = None
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -146,31 +135,37 @@ def _any_boxes(listed: JsonText, keys: list[str]) -> Iterator[pl.DataFrame]:
 
 
 def _plain_boxes(listed: JsonText, keys: list[str]) -> pl.DataFrame | None:
-    """The same table as from `_any_boxes` in half the time, if every entry is a `_PlainBox`."""
-    stores = {name: bytearray() for name in _PLAIN}
-    for batch in listed.float_batches(with_fields(_PlainBox, keys, None)):
+    """The table of `_any_boxes` in half the time, if every entry is a `_PlainBox` with the same fields."""
+    first = bytes(listed.text[:_FIRST_BYTES])
+    given = [name for name in _OPTIONAL if f'"{name}"'.encode() in first]
+    lacking = [
+        name for name in (*_OPTIONAL, "file_name", "attributes", "track_id", *keys) if name not in given
+    ]
+    kind = msgspec.defstruct("Box", [(name, float) for name in given], bases=(_PlainBox,), gc=False)
+    dtypes = (
+        dict.fromkeys(CORNERS, "f8")
+        | {"image_id": "i8", "category": "i8"}
+        | dict(map(_OPTIONAL.__getitem__, given))
+    )
+    stores = {name: bytearray() for name in dtypes}
+    for batch in listed.float_batches(with_fields(kind, lacking, None)):
         if batch is None:
             return None
-        image, category, left, top, width, height, crowd, ignore, score = batch
-        whole = batch[[0, 1, 6, 7]]
-        if (whole != np.rint(whole)).any() or np.abs(whole).max() >= 2**53:
-            return None
-        cells = (left, top, left + width, top + height, image, category, crowd, ignore, score)
-        for (name, dtype), numbers in zip(_PLAIN.items(), cells, strict=True):
+        image, category, left, top, width, height, *others = batch
+        cells = (left, top, left + width, top + height, image, category, *others)
+        for (name, dtype), numbers in zip(dtypes.items(), cells, strict=True):
+            if dtype != "f8" and not ((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)).all():
+                return None
             stores[name] += numbers.astype(dtype, copy=False).data
-    table = pl.DataFrame({name: np.frombuffer(stores[name], dtype) for name, dtype in _PLAIN.items()})
-    return table.with_columns(
-        as_names(table["image_id"]),
-        pl.col("score").fill_nan(None),
-        **dict.fromkeys(("file_name", "track"), pl.lit(None, NAME)),
-    )
+    table = pl.DataFrame({name: np.frombuffer(stores[name], dtype) for name, dtype in dtypes.items()})
+    return table.with_columns(as_names(table["image_id"]), file_name=pl.lit(None, NAME))
 
 
 def _boxes(listed: JsonText, keys: list[str]) -> pl.DataFrame:
     if (table := _plain_boxes(listed, keys)) is None:
         table = stack_with_own(_any_boxes(listed, keys))
     table = table.with_columns(file=pl.lit(str(listed.path), NAME))
-    return table if table["score"].count() else table.drop("score")
+    return table.drop("score") if "score" in table.columns and not table["score"].count() else table
 
 
 def _frames(listed: JsonText, keys: list[str], source: Source) -> pl.DataFrame:

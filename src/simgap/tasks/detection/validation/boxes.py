@@ -95,7 +95,7 @@ def with_sizes(dataset: Dataset) -> Dataset:
         notes += (f"{len(odd)} of {len(both)} images checked differ from the size in the labels: {example}.",)
         # The stated size is the wrong one if the labels fit the images better.
         measured = frames.update(_measured(sized), on="index")
-        if _overshoot(dataset.boxes, measured).sum() < _overshoot(dataset.boxes, frames).sum():
+        if len(_overshoot(dataset.boxes, measured)) < len(_overshoot(dataset.boxes, frames)):
             frames = measured
     return replace(dataset, frames=frames.update(_measured(unsized), on="index"), notes=notes)
 
@@ -115,14 +115,18 @@ def _sizes_of(boxes: pl.DataFrame, frames: pl.DataFrame) -> tuple[pl.Series, pl.
 
 
 def _overshoot(boxes: pl.DataFrame, frames: pl.DataFrame) -> pl.Series:
-    # Mostly every box lies within the smallest image, which is far quicker to see.
-    smallest = frames.filter(_SIZED).select(pl.min("width", "height")).row(0)
-    reach = boxes.select(-_LEFT.min(), -_TOP.min(), _RIGHT.max(), _BOTTOM.max()).row(0)
-    if None in (*smallest, *reach) or np.less_equal(reach, (0, 0, *smallest)).all():
-        return pl.repeat(False, len(boxes), eager=True)
-    width, height = _sizes_of(boxes, frames)
-    past = ((_LEFT < 0) | (_TOP < 0) | (_RIGHT > width) | (_BOTTOM > height)) & width.is_not_null()
-    return boxes.select(past).to_series()
+    """The rows that reach past their image."""
+
+    def past(width: int | pl.Series, height: int | pl.Series) -> pl.Expr:
+        return (_LEFT < 0) | (_TOP < 0) | (_RIGHT > width) | (_BOTTOM > height)
+
+    # Most boxes lie within the smallest image, which is far quicker to see.
+    smallest = frames.select("width", "height").filter(_SIZED).min().row(0)
+    if None in smallest:
+        return pl.Series(dtype=pl.UInt32)
+    rows = boxes.select(past(*smallest)).to_series().arg_true()
+    width, height = _sizes_of(suspects := boxes.select("index", *CORNERS)[rows], frames)
+    return rows.filter(suspects.select(past(width, height) & width.is_not_null()).to_series())
 
 
 def _outside(boxes: pl.DataFrame, frames: pl.DataFrame) -> pl.Series:
@@ -133,7 +137,7 @@ def _outside(boxes: pl.DataFrame, frames: pl.DataFrame) -> pl.Series:
 
 def refuse_misfits(labels: pl.DataFrame, frames: pl.DataFrame, path: Place) -> None:
     """Clipping must not hide labels that were misread, or an image size that is wrong."""
-    past = _overshoot(labels, frames) & ~labels["ignore"]
+    past = ~labels["ignore"].gather(_overshoot(labels, frames))
     if past.sum() <= len(labels) / 10:
         return
     corners, (width, height) = labels.select(CORNERS).to_numpy(), _sizes_of(labels, frames)
@@ -166,25 +170,28 @@ def clipped(boxes: pl.DataFrame, frames: pl.DataFrame, what: str) -> tuple[pl.Da
     One that is wholly outside keeps its corners. A label then becomes an ignore region, so that a prediction
     of it is passed over, while any other prediction out there stays a false positive.
     """
-    past = _overshoot(boxes, frames)
-    if not past.any():
+    if (rows := _overshoot(boxes, frames)).is_empty():
         return boxes, []
-    (width, height), outside, notes = _sizes_of(boxes, frames), _outside(boxes, frames), []
+    past, notes = boxes.select("index", *CORNERS)[rows], []
+    (width, height), outside = _sizes_of(past, frames), _outside(past, frames)
     limits = zip(CORNERS, (width, height, width, height), strict=True)
-    inside = boxes.with_columns(
-        pl.when(past & ~outside).then(pl.col(name).clip(0, limit)).otherwise(name) for name, limit in limits
+    inside = past.select(
+        pl.when(~outside).then(pl.col(name).clip(0, limit)).otherwise(name) for name, limit in limits
+    )
+    boxes = boxes.with_columns(
+        boxes[one.name].clone().scatter(rows, one) for one in inside if not one.equals(past[one.name])
     )
     # Models overshoot by a fraction of a pixel all the time, which is not worth a note.
-    cut = boxes.filter(pl.any_horizontal((pl.col(name) - inside[name]).abs() > 2 for name in CORNERS))
+    cut = past.filter(pl.any_horizontal((pl.col(name) - inside[name]).abs() > 2 for name in CORNERS))
     if len(cut):
         notes.append(
             f"{len(cut):,} {what} reach past their image and were clipped to it {on_frames(cut, frames)}."
         )
     if outside.any():
-        labels = "ignore" in boxes.columns
-        inside = inside.with_columns(pl.col("ignore") | outside) if labels else inside
+        if labels := "ignore" in boxes.columns:
+            boxes = boxes.with_columns(boxes["ignore"].clone().scatter(rows.filter(outside), True))
         notes.append(
             f"{outside.sum():,} {what} lie outside their image{' and do not count' if labels else ''} "
-            f"{on_frames(boxes.filter(outside), frames)}."
+            f"{on_frames(past.filter(outside), frames)}."
         )
-    return inside, notes
+    return boxes, notes
