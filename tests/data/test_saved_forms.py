@@ -142,3 +142,9 @@ def test_unlabelled_and_difficult_rows(tmp_path):
 def test_what_cannot_be_read_says_why(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
         simgap.read(lay_out(tmp_path, files))
+
+
+def test_predictions_may_be_only_a_header(tmp_path):
+    lay_out(tmp_path, {"a.csv": TABLE, "p.csv": FOUND.splitlines()[0]})
+    read = simgap.read(tmp_path / "a.csv", predictions=tmp_path / "p.csv")
+    assert (read.models, len(read.predictions)) == (("model",), 0)

@@ -73,9 +73,8 @@ def with_sequence(table: pl.DataFrame, dtype: pl.DataType = NAME) -> pl.DataFram
 def with_keys(table: pl.DataFrame) -> pl.DataFrame:
     sequences, frames = (table[name].cast(pl.String) for name in IDS)
     # Only where there are several sequences can a frame's name come up again.
-    keys = (
-        each_once(frames, frame_key) if (sequences != sequences.first()).any() else frame_key(pl.lit(frames))
-    )
+    several = bool(sequences.rle_id().max())
+    keys = each_once(frames, frame_key) if several else frame_key(pl.col("frame").cast(pl.String))
     return table.with_columns(sequence_key=each_once(sequences, group_key), frame_key=keys)
 
 
