@@ -11,6 +11,7 @@ from PIL import Image
 from planted import World
 
 import simgap
+from simgap.core.cases import Canvas
 from simgap.errors import InputError
 from simgap.workflows.gallery import drawing
 
@@ -109,3 +110,12 @@ def test_the_gallery_waits_for_its_first_use_unless_it_reads_images(result, tmp_
     assert bare.gaps and repr(bare) and not bare._outcome.findings.galleries
     bare.save(tmp_path)
     assert len(bare.findings.galleries) == 1 and simgap.load(tmp_path).findings == bare.findings
+
+
+def test_a_thumbnail_holds_none_of_its_files_metadata(tmp_path):
+    exif = Image.Exif()
+    exif[0x013B] = "secret"
+    Image.new("RGB", (64, 48)).save(tmp_path / "a.jpg", comment="secret", xmp=b"secret", exif=exif)
+    assert (tmp_path / "a.jpg").read_bytes().count(b"secret") == 3
+    (jpeg,) = drawing._thumbnails(Canvas(str(tmp_path / "a.jpg")), (64, 48), [(0, 0, 64, 48)], 1e6).values()
+    assert b"secret" not in jpeg

@@ -62,5 +62,5 @@ def needed(check: Check, unit: str = "frame", consecutive: bool = True) -> str:
         said.append(f"An 80% chance of a verdict takes {amount}, with the simulation grown alike.")
     if further.without_gap and further.without_gap < (further.least or math.inf):
         amount = _amount(further, unit, group, further.without_gap)
-        said.append(f"If there is in fact no gap, about {amount} would do.")
+        said.append(f"If there is in fact no gap, about {amount} would do, with the simulation grown alike.")
     return " ".join(said)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from simgap.core.examples import Album
 from simgap.core.gallery import Case, Frame, Side
 from simgap.images.drawing import Box, as_jpeg
 from simgap.images.files import BadImage, read_image
+from simgap.runtime.items import ahead
 from simgap.workflows.gallery.canvases import crop_around, cropped, reach, size_of
 from simgap.workflows.gallery.failures import DomainCases
 
@@ -45,6 +45,7 @@ def _thumbnails(canvas: Canvas, size: Size, crops: Sequence[Box], room: float) -
     if not canvas.image:
         return {}
     image = read_image(canvas.image)
+    image.info.clear()  # Pillow would copy comments into the thumbnails.
     if canvas.overlay is not np.asarray:
         image = Image.fromarray(canvas.overlay(np.array(image)))
     jpeg, width = _fitted(image, MAX_WIDTH, _FOR_FRAMES * room * len(crops))
@@ -76,20 +77,22 @@ class _Frames:
             found[case["position"]].append(case)
         return found
 
-    def thumbnails(self, place: int, crops: Sequence[Box]) -> dict[int, bytes]:
-        if not self.album.enabled:
-            return {}
-        return _thumbnails(self.canvases[place], self.sizes[place], crops, MAX_BYTES / self.crops)
+    def thumbnails(self, place: int, crops: Sequence[Box]) -> dict[int, bytes] | BadImage:
+        canvas, room = self.canvases[place], MAX_BYTES / self.crops
+        try:
+            return _thumbnails(canvas, self.sizes[place], crops, room) if self.album.enabled else {}
+        except BadImage as error:  # The scores came from prediction files, and stand without it.
+            return error
 
     def draw(
-        self, place: int, crops: Sequence[Box], jpegs: Future[dict[int, bytes]]
+        self, place: int, crops: Sequence[Box], jpegs: dict[int, bytes] | BadImage
     ) -> tuple[Frame, dict[int, str]]:
         """Also the names of the crops' own thumbnails."""
         domain, size, names, notes = self.domain, self.sizes[place], {}, []
-        try:
-            names = {at: self.album.add(jpeg) for at, jpeg in jpegs.result().items()}
-        except BadImage as error:  # The scores came from prediction files, and stand without it.
-            notes.append(f"{error.path} cannot be read.")
+        if isinstance(jpegs, BadImage):
+            notes.append(f"{jpegs.path} cannot be read.")
+        else:
+            names = {at: self.album.add(jpeg) for at, jpeg in jpegs.items()}
         shapes = [shape for case in self.cases[place] for shape in domain.cases.shapes(case, size)]
         drawn = shapes[: MAX_SHAPES * len(crops) // self.crops]
         if len(drawn) < len(shapes):
@@ -128,34 +131,25 @@ def draw(
     count = len(kept) * len(domains) * galleries
     sources = [_Frames(one, list(places), album, count) for one, places in zip(domains, shown, strict=True)]
     frames, sides = list[Frame](), [list[Side | None]([None] * len(domains)) for _ in leads]
-    with ThreadPoolExecutor(_THREADS) as pool:  # Pillow lets go of the interpreter.
-        started = []
-        for side, source in enumerate(sources):
-            for place, cases in shown[side].items():
-                size = source.sizes[place]
-                boxes = [
-                    _same_place(leads[at], sources[1 - side].sizes[place], size)
-                    if case["row"] is None
-                    else case
-                    for at, case in cases
-                ]
-                crops = [crop_around(box, size) for box in boxes]
-                started.append((side, place, crops, pool.submit(source.thumbnails, place, crops)))
-        for side, place, crops, jpegs in progress(started, "Drawing the gallery"):
-            size, task = sources[side].sizes[place], sources[side].domain.cases
-            frame, details = sources[side].draw(place, crops, jpegs)
-            for number, ((at, case), crop) in enumerate(zip(shown[side][place], crops, strict=True)):
-                caption, shapes = (
-                    ("", []) if case["row"] is None else (task.caption(case), task.shapes(case, size))
-                )
-                sides[at][side] = Side(
-                    len(frames),
-                    case["outcome"],
-                    case.get("score"),
-                    caption,
-                    shapes,
-                    crop,
-                    details.get(number),
-                )
-            frames.append(frame)
+    wanted = []
+    for side, source in enumerate(sources):
+        for place, cases in shown[side].items():
+            size = source.sizes[place]
+            boxes = [
+                _same_place(leads[at], sources[1 - side].sizes[place], size) if case["row"] is None else case
+                for at, case in cases
+            ]
+            wanted.append((side, place, [crop_around(box, size) for box in boxes]))
+    # Pillow releases the GIL.
+    made = ahead(lambda one: sources[one[0]].thumbnails(*one[1:]), wanted, _THREADS, len(wanted))
+    for (side, place, crops), jpegs in zip(progress(wanted, "Drawing the gallery"), made, strict=True):
+        size, task = sources[side].sizes[place], sources[side].domain.cases
+        frame, details = sources[side].draw(place, crops, jpegs)
+        for number, ((at, case), crop) in enumerate(zip(shown[side][place], crops, strict=True)):
+            caption, shapes = (
+                ("", []) if case["row"] is None else (task.caption(case), task.shapes(case, size))
+            )
+            outcome, score = case["outcome"], case.get("score")
+            sides[at][side] = Side(len(frames), outcome, score, caption, shapes, crop, details.get(number))
+        frames.append(frame)
     return frames, [Case(lead["scene"], own, lead["_side"]) for lead, own in zip(leads, sides, strict=True)]

@@ -127,9 +127,8 @@ def remarks(findings: Findings) -> Iterator[str]:
                 f"{name}{': ' if name else ''}Only one side has ignore regions. Without them the gap is "
                 f"{signed(row.gap)} ({interval(row.low, row.high)}), {row.verdict}."
             )
-    if one_sided := sorted(
-        {name for row in findings.gaps if row.gap is not None for name in row.classes_left_out}
-    ):
+    pooled = (row for row in findings.gaps if row.scene == "all" and row.gap is not None)
+    if one_sided := sorted({name for row in pooled for name in row.classes_left_out}):
         yield f"The pooled mean leaves out classes with objects on one side only: {some(one_sided)}."
     options = findings.options
     if options.min_size and options.min_size_height:
