@@ -70,6 +70,14 @@ def test_it_learns_and_its_test_error_is_that_of_the_unseen_frames(stripes, trai
     assert Image.open(trained.folder / "loss.png").size > (100, 100)
 
 
+def test_the_callers_mixed_precision_changes_no_angle(stripes, trained):
+    network = open_steerer(trained.folder, device="cpu").loaded
+    frames = [np.array(Image.open(stripes.frames["image"][3]))]
+    with torch.autocast("cpu"):
+        within = list(network(frames))
+    assert within == list(network(frames))
+
+
 def test_a_stopped_run_ends_as_an_unbroken_one(stripes, tmp_path, monkeypatch):
     schedule = Schedule(epochs=4, **QUICK)
     whole, step, calls = (
