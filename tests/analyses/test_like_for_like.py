@@ -62,7 +62,7 @@ def test_the_interval_covers_zero_when_only_the_mix_differs(metric, stay, detect
 
 
 @pytest.mark.parametrize("metric", ["ap", "frame-ap"])
-def test_scenes_fitted_together_get_what_each_would_alone(metric):
+def test_scenes_fitted_together_get_what_each_would_alone(metric, monkeypatch):
     def side(name, seed, *worlds):
         return dataset(
             name, *(one.but(scene=f"s{at}").tables(2 * at + seed) for at, one in enumerate(worlds))
@@ -74,8 +74,9 @@ def test_scenes_fitted_together_get_what_each_would_alone(metric):
     comparison = comparison_of(real, sim, metric, {"car": ["car"], "truck": ["truck"]})
     together = RealMix.of(comparison).mixes(comparison.scenes)
     assert len({mix.obstacle for mix in together}) == 3 and sum(bool(mix.lacking) for mix in together) >= 3
-    for mix in together:
-        alone = RealMix.of(replace(comparison)).mix(mix.scene)
+    # Large data is fitted one scene at a time.
+    monkeypatch.setattr("simgap.tasks.detection.explain.like_for_like._MAX_LABELS_KEPT", 0)
+    for mix, alone in zip(together, RealMix.of(replace(comparison)).mixes(comparison.scenes), strict=True):
         assert (mix.matched, mix.lacking, mix.shifts) == (alone.matched, alone.lacking, alone.shifts)
         assert (mix.gap.low, mix.gap.high) == pytest.approx((alone.gap.low, alone.gap.high), abs=1e-6)
 

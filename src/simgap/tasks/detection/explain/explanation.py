@@ -1,6 +1,6 @@
 """Every analysis of why the domains differ, run for one simulator after the other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from simgap.core.advice import Advice
 from simgap.core.comparison import Comparison
 from simgap.core.examples import Example
 from simgap.core.like_for_like import LikeForLikeRow
-from simgap.core.options import Options
 from simgap.core.sections import Run
 from simgap.tasks.detection.explain.advice import advise, with_rules
 from simgap.tasks.detection.explain.audit import Audit, audits
@@ -70,15 +69,23 @@ def _patterns(sides: LabelPair, models: Sequence[Comparison], found: Explanation
         found.curves.extend(curves)
 
 
-def _is_gated(options: Options) -> bool:
-    """Whether a verdict rests on the like-for-like gap, which must then use all frames."""
-    return "like-for-like" in (options.basis, *(check.basis for check in options.checks))
+def _like_for_like(
+    sides: LabelPair, models: Sequence[Comparison], whole: Sequence[Comparison], found: Explained
+) -> list[pl.LazyFrame]:
+    """Gives the parts of the table of weights."""
+    parts = list[pl.LazyFrame]()
+    for comparison, entire in zip(progress(models, "Weighting to the real mix"), whole, strict=True):
+        if comparison.scenes:
+            mixes = RealMix.of(comparison, sides).mixes(comparison.scenes)
+            found.like_for_like.extend(like_for_like_rows(mixes, entire, shortfalls(comparison, entire)))
+            parts += weights(comparison, mixes[0])
+    return parts
 
 
 def _from_labels(
     sides: LabelPair, models: Sequence[Comparison], whole: Sequence[Comparison], run: Run, found: Explained
-) -> Iterator[pl.LazyFrame]:
-    """`sides` and `models` may be a sample of the `whole`. Gives the parts of the table of weights."""
+) -> None:
+    """`sides` and `models` may be a sample of the `whole`."""
     details = found.explanation
     with step("Auditing the labels"):
         paired = pair_objects(sides)
@@ -91,14 +98,6 @@ def _from_labels(
         if not comparison.scenes:
             continue
         short = shortfalls(comparison, entire)
-        fitted, real_mix = (
-            (entire, RealMix.of(entire))
-            if _is_gated(run.options)
-            else (comparison, RealMix.of(comparison, sides))
-        )
-        mixes = real_mix.mixes(fitted.scenes)
-        found.like_for_like.extend(like_for_like_rows(mixes, entire, shortfalls(fitted, entire)))
-        yield from weights(fitted, mixes[0])
         styles, styled = list(box_styles(comparison, sides, trusted) if sides.in_pixels else ()), comparison
         details.styles.extend(styles)
         if styles:
@@ -131,6 +130,9 @@ def explain(run: Run) -> Explained:
             unlabelled = sides.with_unlabelled()
             _estimates(unlabelled, whole, found.explanation)
             _patterns(*sample(unlabelled, whole)[:2], found.explanation)
-        weighted += _from_labels(few, models, whole, run, found)
+        # A verdict never rests on a sample, and the rows must agree with the checks.
+        gated = "like-for-like" in (run.options.basis, *(check.basis for check in run.options.checks))
+        weighted += _like_for_like(sides if gated else few, whole if gated else models, whole, found)
+        _from_labels(few, models, whole, run, found)
     run.tables["weights"] = partial(weights_table, weighted)
     return found

@@ -26,7 +26,6 @@ _SOLID_TRAITS = {
     "bearing": pl.arctan2("x", "z").degrees().abs(),
     "aspect": (pl.col("yaw") - pl.arctan2("x", "z")).cos().abs().arcsin().degrees(),
 }
-_OF_FRAME = ("cover", "crowding")
 # A box within this share of the image from its side or bottom is taken to be cut off.
 _BORDER = 0.005
 # Formats that say only whether an object is occluded or truncated.
@@ -61,6 +60,20 @@ def _extent(dataset: Dataset) -> np.ndarray:
     return np.maximum(boxes.max().fill_null(1).to_numpy()[0], 1)
 
 
+def _cover(labels: pl.DataFrame, frames: int) -> np.ndarray:
+    solid = labels.select((pl.col("class_id") != -1) & (pl.col("role") != kernels.REGION)).to_series()
+    return kernels.covered(corners(labels), frame_starts(labels, frames), solid.to_numpy(writable=True))
+
+
+def _crowding(labels: pl.DataFrame, frames: int) -> np.ndarray:
+    frame, counts = labels["index"].to_numpy(), labels.select(COUNTS).to_series().to_numpy()
+    return np.bincount(frame, counts, frames).astype(np.uint32)[frame]
+
+
+# The traits that depend on the other labels of the frame.
+_OF_FRAME = {"cover": _cover, "crowding": _crowding}
+
+
 @dataclass(frozen=True)
 class LabelPair:
     real: Dataset
@@ -72,6 +85,7 @@ class LabelPair:
 
     @classmethod
     def of(cls, comparison: Comparison) -> "LabelPair":
+        """That which the explanation left with the comparison, if any."""
         if cls in comparison.memo:
             return cast(LabelPair, comparison.memo[cls])
         real, sim = comparison.real, comparison.sim
@@ -139,20 +153,8 @@ class LabelPair:
         return [_alike(trait, self.datasets) for trait in SHARES]
 
     def _of_frame(self, side: int, trait: str) -> pl.Series:
-        """`cover` or `crowding`, which depend on the other labels of the frame."""
         if (side, trait) not in self.memo:
-            labels = self._roles[side]
-            if trait == "cover":
-                solid = labels.select(
-                    (pl.col("class_id") != -1) & (pl.col("role") != kernels.REGION)
-                ).to_series()
-                starts = frame_starts(labels, len(self.sizes[side]))
-                self.memo[side, trait] = kernels.covered(
-                    corners(labels), starts, solid.to_numpy(writable=True)
-                )
-            else:
-                frame, counts = labels["index"].to_numpy(), labels.select(COUNTS).to_series().to_numpy()
-                self.memo[side, trait] = np.bincount(frame, counts).astype(np.uint32)[frame]
+            self.memo[side, trait] = _OF_FRAME[trait](self._roles[side], len(self.datasets[side].frames))
         return pl.Series(trait, self.memo[side, trait])
 
     def _with_traits(self, side: int, labels: pl.DataFrame) -> pl.LazyFrame:
@@ -216,9 +218,8 @@ class LabelPair:
     @cached_property
     def frames(self) -> tuple[np.ndarray, np.ndarray]:
         """Each side's frames of the `leaves`. Paired ones stand at equal places."""
-        return np.concatenate([one.real for one in self.leaves]), np.concatenate(
-            [one.sim for one in self.leaves]
-        )
+        real, sim = zip(*((one.real, one.sim) for one in self.leaves), strict=True)
+        return np.concatenate(real), np.concatenate(sim)
 
     @cached_property
     def leaf_of_frame(self) -> list[np.ndarray]:

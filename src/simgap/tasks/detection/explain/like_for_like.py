@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 from msgspec import structs
 
+from simgap.bars import progress
 from simgap.core.comparison import Comparison, Scene
 from simgap.core.dataset import CORNERS
 from simgap.core.like_for_like import MAX_UNCOVERED, LikeForLike
@@ -29,6 +30,8 @@ from simgap.tasks.detection.metrics import Selection
 # The optional traits are dropped if the weights then leave less than this share of the simulated rows.
 # Frames carry only the false positives on the background, for which uneven weights are worth less.
 _MIN_EFFICIENCY, _MIN_EFFICIENCY_OF_FRAMES = 0.25, 0.6
+# A fit takes about 70 bytes a label. With more labels, each is let go as soon as its scene is weighted.
+_MAX_LABELS_KEPT = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Mix:
     lacking: list[Condition] = field(default_factory=list)
     matched: list[str] = field(default_factory=list)
     unmatched: dict[str, str] = field(default_factory=dict)
+    # Few scenes need their shifts, which are slow to find.
     find_shifts: Callable[[], list[Condition]] = list
 
     @cached_property
@@ -280,6 +284,7 @@ class RealMix:
         self._matches = _Side(comparison.real), _Side(comparison.sim)
         # A mix holds its scene, so no other scene can come to have that id.
         self._mixes: dict[int, Mix] = {}
+        self._is_large = len(comparison.real.labels) + len(comparison.sim.labels) > _MAX_LABELS_KEPT
 
     @classmethod
     def of(cls, comparison: Comparison[Matches], sides: LabelPair | None = None) -> "RealMix":
@@ -296,6 +301,8 @@ class RealMix:
 
     def mixes(self, scenes: Sequence[Scene[Selection]]) -> list[Mix]:
         """Many scenes at once take little longer than one with all of their frames."""
+        if self._is_large and len(scenes) > 1:
+            return [self.mix(scene) for scene in progress(scenes, "Weighting each scene")]
         fitted = []
         for scene in (one for one in scenes if id(one) not in self._mixes):
             parts = scene.alike(scene.metric)
@@ -309,7 +316,10 @@ class RealMix:
                 )
         if fitted:
             self._fit(fitted)
-            self._mixes |= {id(mix.scene): mix for mix in self._weighted(fitted)}
+            for mix in self._weighted(fitted):
+                self._mixes[id(mix.scene)] = (
+                    replace(mix, find_shifts=mix.shifts.copy) if self._is_large else mix
+                )
         return [self._mixes[id(scene)] for scene in scenes]
 
     def _fit(self, scenes: list[_Weighted]) -> None:
@@ -324,7 +334,10 @@ class RealMix:
             *(one.take(frames) for one in self._traits.of_frames),
         ]
         starts = np.cumsum([(0, 0), *(tuple(map(len, one.parts)) for one in scenes[:-1])], 0)
-        known, problems = self.sides.memo, list(map(_Weighted.of_frames, scenes, starts))
+        known, problems = (
+            {} if self._is_large else self.sides.memo,
+            list(map(_Weighted.of_frames, scenes, starts)),
+        )
         of_frames = fits(traits, problems, _MIN_EFFICIENCY_OF_FRAMES, known)
         problems = [problem for one in scenes for problem in one.of_objects()]
         of_objects = fits(self._traits.of_labels, problems, _MIN_EFFICIENCY, known)

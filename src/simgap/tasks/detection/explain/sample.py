@@ -102,7 +102,7 @@ def sample(
     both = [np.concatenate([(one.real, one.sim)[side] for one in scenes]) for side in (0, 1)]
     rows = [np.flatnonzero(np.bincount(own)) for own in both]
 
-    def renumbered(frames: SceneFrames) -> SceneFrames:
+    def in_sample(frames: SceneFrames) -> SceneFrames:
         return replace(frames, real=rows[0].searchsorted(frames.real), sim=rows[1].searchsorted(frames.sim))
 
     if pairs is not None:
@@ -110,7 +110,7 @@ def sample(
         pairs = pl.DataFrame(places, pairs.select("real", "sim").schema, orient="col").unique().sort("real")
     real, sim = (data.take(own) for data, own in zip(sides.datasets, rows, strict=True))
     pairing = replace(sides.pairing, pairs=pairs)
-    layout = replace(sides.layout, scenes=list(map(renumbered, scenes)))
+    layout = replace(sides.layout, scenes=list(map(in_sample, scenes)))
     comparisons = []
     for one in models:
         first, second = (match(data, one.model, sides.classes, one.real.options) for data in (real, sim))
