@@ -161,6 +161,12 @@ def test_twins_show_the_rule_the_offset_and_what_is_missing():
     assert [row.flagged for row in found.causes] == [True, False, False]
 
 
+def test_frames_that_a_rule_leaves_nearly_empty_are_not_uncovered():
+    world = WORLD.but(frames=300, objects=14)
+    found = findings(world.but(smallest=65), world, twin=5)
+    assert found.explanation.bases[0].uncovered == [] and abs(found.causes[1].amount) < 0.01
+
+
 def test_whether_the_same_objects_fail():
     small = WORLD.but(frames=200)
     assert (

@@ -128,7 +128,10 @@ def causes(
     if any((own != 1).any() for own in weights):
         weighed = [_with_orphans(scene, weights) for scene in ruled]
         wanted = [_by_object(scene, weights[1]) for scene in weighed]
-    mixes = RealMix.of(relabelled.comparison, sides).mixes(wanted)
+    if (after := relabelled.comparison) is comparison:
+        mixes = RealMix.of(comparison, sides).mixes(wanted)
+    else:
+        mixes = RealMix(after, sides.under(after), relabelled=True).mixes(wanted)
     unrecorded, rows, bases = [] if "occlusion" in sides.shares else ["occlusion"], list[CauseRow](), []
     level = 1 - FALSE_ALARMS / (3 * len(ruled))
     for given, scene, with_orphans, mix in zip(comparison.scenes, ruled, weighed, mixes, strict=True):

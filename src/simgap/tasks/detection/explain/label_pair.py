@@ -65,13 +65,13 @@ def _cover(labels: pl.DataFrame, frames: int) -> np.ndarray:
     return kernels.covered(corners(labels), frame_starts(labels, frames), solid.to_numpy(writable=True))
 
 
-def _crowding(labels: pl.DataFrame, frames: int) -> np.ndarray:
+def crowding(labels: pl.DataFrame, frames: int) -> np.ndarray:
     frame, counts = labels["index"].to_numpy(), labels.select(COUNTS).to_series().to_numpy()
     return np.bincount(frame, counts, frames).astype(np.uint32)[frame]
 
 
 # The traits that depend on the other labels of the frame.
-_OF_FRAME = {"cover": _cover, "crowding": _crowding}
+_OF_FRAME = {"cover": _cover, "crowding": crowding}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from simgap.tasks.detection.explain import words
 from simgap.tasks.detection.explain.content import COLUMN, FRAME_CROWDING, Condition
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.explain.shifts import shifts
-from simgap.tasks.detection.explain.traits import find_traits
+from simgap.tasks.detection.explain.traits import find_traits, recounted
 from simgap.tasks.detection.explain.weighting import MIN_ROWS, Adjusted, Fit, Problem, Rows, adjusted, fits
 from simgap.tasks.detection.kernels import HIT
 from simgap.tasks.detection.label_rules import ON_OBJECT
@@ -279,8 +279,12 @@ class _Weighted:
 class RealMix:
     """Weights any scene of one comparison, also a filtered one or one of a single class."""
 
-    def __init__(self, comparison: Comparison[Matches], sides: LabelPair) -> None:
+    def __init__(
+        self, comparison: Comparison[Matches], sides: LabelPair, *, relabelled: bool = False
+    ) -> None:
         self.sides, self._traits = sides, find_traits(comparison, sides)
+        if relabelled:
+            self._traits = recounted(self._traits, comparison)
         self._matches = _Side(comparison.real), _Side(comparison.sim)
         # A mix holds its scene, so no other scene can come to have that id.
         self._mixes: dict[int, Mix] = {}

@@ -1,7 +1,7 @@
 """The traits in which simulated objects and frames are matched to real ones, and those that must not be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from simgap.core.comparison import Comparison
 from simgap.stats.features import Features, Trait
 from simgap.stats.groups import Groups
 from simgap.tasks.detection.explain.content import COLUMN, Coverage
-from simgap.tasks.detection.explain.label_pair import LabelPair, coded, known
+from simgap.tasks.detection.explain.label_pair import LabelPair, coded, crowding, known
 from simgap.tasks.detection.kernels import FALSE, HIT
 from simgap.tasks.detection.matching import DETECTED, Matches
 
@@ -53,6 +53,20 @@ def _category(name: str, sides: Sequence[pl.Series]) -> Trait:
     return Trait(name, (real, sim), levels)
 
 
+def _crowding(sides: Sequence[pl.Series]) -> Trait:
+    return _numbers("crowding", sides, log=True, optional=True, rows_per_bend=500, slack=1.5)
+
+
+def recounted(traits: Traits, comparison: Comparison) -> Traits:
+    """With the crowding of what a labelling rule has left. Skipped labels would make a side look empty."""
+    own = [
+        pl.Series(crowding(one.labels, len(one.dataset.frames))) for one in (comparison.real, comparison.sim)
+    ]
+    return replace(
+        traits, of_labels=[_crowding(own) if one.name == "crowding" else one for one in traits.of_labels]
+    )
+
+
 def _standard(sides: LabelPair) -> list[Trait]:
     def number(name: str, **settings: Any) -> Trait:
         return _numbers(name, [labels[name] for labels in sides.labels], **settings)
@@ -71,7 +85,7 @@ def _standard(sides: LabelPair) -> list[Trait]:
         found.append(number("distance", log=True, optional=True, slack=1.1))
     if "cover" not in sides.shares:
         found.append(number("cover", optional=True))
-    found.append(number("crowding", log=True, optional=True, rows_per_bend=500, slack=1.5))
+    found.append(_crowding([labels["crowding"] for labels in sides.labels]))
     if not sides.in_pixels:
         found += [number(name, optional=True) for name in ("aspect", "size_l", "size_h")]
         return [*found, number("bearing", optional=True, rows_per_bend=1000, min_rows=500)]
