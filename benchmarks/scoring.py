@@ -5,12 +5,14 @@ python benchmarks/scoring.py [FRAMES]
 hotcoco's interval takes 1,000 resamples. From files to intervals, simgap runs with `explain=False`.
 """
 
+import compileall
 import json
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -137,12 +139,13 @@ def in_own_process(name: str, folder: str) -> dict:
 
 
 def main(frames: int) -> None:
+    # As pip does on installing, and has done for the peer.
+    compileall.compile_dir(Path(find_spec("simgap").origin).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
-        for size in (50, frames):
+        # A first run leaves the compiled loops in Numba's cache. A tiny one would not compile them.
+        for size in (min(frames, 10_000), frames):
             subprocess.run([sys.executable, __file__, "write", folder, str(size)], check=True)
-            ours = in_own_process(
-                "simgap", folder
-            )  # The small run leaves the compiled loops in Numba's cache.
+            ours = in_own_process("simgap", folder)
         theirs = in_own_process("hotcoco", folder)
     print(f"AP: simgap {ours['ap']:.6f}, hotcoco {theirs['ap']:.6f}")
     row(f"Scoring {frames:,} frames, with per-frame results", ours["scoring"], "hotcoco", theirs["scoring"])

@@ -25,7 +25,7 @@ from simgap.tasks.detection.formats.scalabel import is_scalabel
 from simgap.tasks.detection.formats.shapes import around, turned_upright
 
 _REMEDY = "Mend that entry, or export the file as COCO JSON."
-# The numbers that an annotation may lack, with their columns.
+# The numbers that an annotation may lack, with the name and NumPy type of their columns.
 _OPTIONAL = {"iscrowd": ("ignore", "?"), "ignore": ("difficult", "?"), "score": ("score", "f8")}
 _FIRST_BYTES = 2**16
 _Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
@@ -142,11 +142,8 @@ def _plain_boxes(listed: JsonText, keys: list[str]) -> pl.DataFrame | None:
         name for name in (*_OPTIONAL, "file_name", "attributes", "track_id", *keys) if name not in given
     ]
     kind = msgspec.defstruct("Box", [(name, float) for name in given], bases=(_PlainBox,), gc=False)
-    dtypes = (
-        dict.fromkeys(CORNERS, "f8")
-        | {"image_id": "i8", "category": "i8"}
-        | dict(map(_OPTIONAL.__getitem__, given))
-    )
+    dtypes = dict.fromkeys(CORNERS, "f8") | {"image_id": "i8", "category": "i8"}
+    dtypes.update(_OPTIONAL[name] for name in given)
     stores = {name: bytearray() for name in dtypes}
     for batch in listed.float_batches(with_fields(kind, lacking, None)):
         if batch is None:

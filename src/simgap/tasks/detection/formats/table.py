@@ -38,11 +38,11 @@ def read_table(source: Source, path: Path, names: list[str], shape: tuple[str, .
         rows = table.checked_rows(rows)
         starts = run_starts(having(rows, *FRAME_COLUMNS, *own)).arg_true()
         frame_parts.append(having(rows, *FRAME_COLUMNS, *time, *own, "file", "line")[starts])
-        boxes = having(rows, *dict.fromkeys((*box_columns, *own)), "file", "line")
+        boxes = having(rows, *dict.fromkeys((*box_columns, *own)), "line")
         return boxes.filter(pl.any_horizontal(pl.col(shaping).is_not_null()))
 
     boxes = stack(map(without_frames, column_batches(path, ("frame", "class", *shape), wanted, source.table)))
-    frames = stack(frame_parts)
+    frames, boxes = stack(frame_parts), boxes.with_columns(file=pl.lit(str(path), NAME))
     table.check_names(frames)
     notes = []
     if solid and shape == CORNERS and "distance" not in names:
