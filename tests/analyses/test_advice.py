@@ -79,6 +79,17 @@ def test_a_limit_on_the_short_side_is_not_also_one_on_the_height():
     assert result.advice[0].options == {"min_size": pytest.approx(30, abs=0.2)}
 
 
+def test_the_one_scene_whose_mix_is_off_is_named():
+    def side(name, seed, occluded):
+        worlds = [WORLD.but(frames=200, scene=f"s{at}", occluded=0.7) for at in range(8)]
+        worlds[5] = worlds[5].but(occluded=occluded)
+        return dataset(name, *(one.tables(2 * at + seed) for at, one in enumerate(worlds)))
+
+    advice = simgap.compare(side("road", 0, 0.7), side("sim", 1, 0.1), classes=VEHICLE, paired=False).advice
+    assert [row.scene for row in advice if row.scene != "all"] == ["s5"]
+    assert "partly hidden vehicles" in advice[0].action
+
+
 def test_paired_labels_confirm_a_box_style():
     labels, predictions = WORLD.tables(1, 5)
     sim = dataset("sim", (labels.with_columns(**FAULTS["shifted"][1]), predictions))

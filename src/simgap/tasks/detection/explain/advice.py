@@ -182,7 +182,7 @@ def _content(
 
 
 def _promising(comparison: Comparison, causes: Sequence[CauseRow], floor: float) -> list[Scene]:
-    """Where the content's interval ends above the floor, or nearly: a trial's rule differs a little."""
+    """Where the content passes the floor by half of its interval's arm. A trial must pass by all of it."""
     least = {
         row.scene: (row.amount + row.low) / 2 if row.amount > 0 else -(row.amount + row.high) / 2
         for row in causes
@@ -222,13 +222,7 @@ def advise(
     plural, real_mix = name + ("es" if name.endswith("s") else "s"), RealMix.of(ruled, sides)
 
     def content(scene: Scene) -> Iterator[Advice]:
-        own = (
-            scene
-            if ruled is comparison
-            else ruled.scenes[0]
-            if scene is pooled
-            else ruled.scene(scene.frames)
-        )
+        own = scene if ruled is comparison else ruled.scene(scene.frames)
         return _content(scene, real_mix.mix(own), shortfalls[scene.name], options, plural)
 
     rows += (mixed := list(content(pooled)))
