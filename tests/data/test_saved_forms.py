@@ -148,3 +148,11 @@ def test_predictions_may_be_only_a_header(tmp_path):
     lay_out(tmp_path, {"a.csv": TABLE, "p.csv": FOUND.splitlines()[0]})
     read = simgap.read(tmp_path / "a.csv", predictions=tmp_path / "p.csv")
     assert (read.models, len(read.predictions)) == (("model",), 0)
+
+
+def test_predictions_without_sequences_are_not_taken_for_the_unnamed_one(tmp_path):
+    header = "frame,class,left,top,right,bottom,score\n"
+    files = {"a.csv": header + "1,car,1,2,8,9,\nnight/1,car,1,2,8,9,", "p.csv": header + "1,car,1,2,8,9,0.5"}
+    lay_out(tmp_path, files)
+    with pytest.raises(InputError, match="frame names repeat across sequences"):
+        simgap.read(tmp_path / "a.csv", predictions=tmp_path / "p.csv")

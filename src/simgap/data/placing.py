@@ -14,9 +14,7 @@ from simgap.io.limits import MAX_BOXES_PER_FRAME
 from simgap.io.names import by_runs, run_starts
 
 # One number for a sequence and a frame is quicker to look up than the two names.
-_CODE = (pl.col("sequence").to_physical().cast(pl.UInt64) * 2**32 + pl.col("frame").to_physical()).alias(
-    "code"
-)
+_CODE = pl.col("sequence").to_physical().cast(pl.UInt64) * 2**32 + pl.col("frame").to_physical()
 
 
 def _indexes(rows: pl.DataFrame, places: pl.DataFrame) -> pl.Series:
@@ -26,8 +24,8 @@ def _indexes(rows: pl.DataFrame, places: pl.DataFrame) -> pl.Series:
     def looked_up(named: pl.DataFrame) -> pl.Series:
         if named.equals(places.select(IDS)):
             return places["index"]
-        distinct = places.select(_CODE, "index").unique("code", keep="first")
-        return named.select(_CODE).join(distinct, on="code", how="left", maintain_order="left")["index"]
+        distinct = places.select("index", code=_CODE).unique("code", keep="first")
+        return named.select(code=_CODE).join(distinct, on="code", how="left", maintain_order="left")["index"]
 
     return by_runs(rows.select(IDS), looked_up)
 
@@ -51,28 +49,25 @@ def place(boxes: pl.DataFrame, places: pl.DataFrame, path: Path | None) -> pl.Da
 
 def place_predictions(rows: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.DataFrame, list[str]]:
     """The rows in frame order, with their frames' `index` and names, and notes."""
-    # Mostly every name is spelled as in the labels, and none has to be worked out.
-    if len(rows) and not (index := _indexes(rows, dataset.frames)).has_nulls():
-        silent = ~pl.col("sequence").is_in(
-            rows["sequence"].unique(maintain_order=True).cast(pl.String).implode()
-        )
-        notes = _silent_sequences(dataset, silent, path)
-        return _in_frame_order(rows.with_columns(index), path), notes
+    # Mostly every name is spelled as in the labels, and none has to be worked out. But a file without
+    # sequences must not pass for the labels' one unnamed sequence, where they have others too.
+    sequences = rows["sequence"].unique(maintain_order=True).cast(pl.String)
+    silent = ~dataset.frames["sequence"].is_in(sequences.implode())
+    clear = (sequences != "").any() or not silent.any()
+    if clear and not (index := _indexes(rows, dataset.frames)).has_nulls():
+        return _in_frame_order(rows.with_columns(index), path), _silent_sequences(dataset, silent, path)
     named = rows.select(IDS).filter(run_starts(rows.select(IDS))).unique(maintain_order=True)
     places, notes = _find_frames(named.cast(pl.String), dataset, path)
     return name_frames(place(rows, places, path), dataset.frames), notes
 
 
-def _silent_sequences(dataset: Dataset, silent: pl.Expr | pl.Series, path: Path) -> list[str]:
-    sequences = dataset.frames.select("sequence").filter(silent).to_series()
+def _silent_sequences(dataset: Dataset, silent: pl.Series, path: Path) -> list[str]:
+    sequences = dataset.frames["sequence"].filter(silent)
     # A sequence of one frame may well have no predictions.
     names = some(sequences.filter(sequences.is_duplicated()).unique(maintain_order=True))
-    empty = task_of(dataset).reading.empty_answer
-    return (
-        [f"{path.name} has no predictions at all for {names}; they count as {empty}."]
-        if names and empty
-        else []
-    )
+    if not names or not (empty := task_of(dataset).reading.empty_answer):
+        return []
+    return [f"{path.name} has no predictions at all for {names}; they count as {empty}."]
 
 
 def _find_frames(named: pl.DataFrame, dataset: Dataset, path: Path) -> tuple[pl.DataFrame, list[str]]:
