@@ -12,7 +12,7 @@ from simgap.core.metric import Metric
 from simgap.core.options import Side
 from simgap.core.scenes import Layout, Pairing, SceneFrames
 from simgap.core.scored import Part, Scored
-from simgap.stats.gap import UNBOUNDED, Gap, Measure, Sampling, Verdict, difference, failure_span, interval
+from simgap.stats.gap import UNBOUNDED, Gap, Measure, Verdict, difference, failure_span, interval
 from simgap.stats.groups import quantiles
 from simgap.threads import cached, in_threads
 
@@ -75,7 +75,7 @@ class Scene(Generic[SomePart]):
 
     @property
     def paired(self) -> bool:
-        return isinstance(self.frames.sampling, Sampling)
+        return self.frames.paired
 
     @property
     def sides(self) -> tuple[tuple[str, SomePart], tuple[str, SomePart]]:
@@ -196,10 +196,20 @@ class Comparison(Generic[SomeScored]):
     def model(self) -> str:
         return self.real.model
 
+    @property
+    def frames(self) -> list[SceneFrames]:
+        """Of each scene, with `all` first. Empty where a side has no labelled frames."""
+        return [frames for frames in self.layout.scenes if len(frames.real) and len(frames.sim)]
+
     @cached
     def scenes(self) -> list[Scene]:
-        """`all` first. Empty where a side has no labelled frames."""
-        return self._scenes([frames for frames in self.layout.scenes if len(frames.real) and len(frames.sim)])
+        return self._scenes(self.frames)
+
+    def release(self) -> None:
+        """Free the scenes, which hold a copy of the matches. They are made again if asked for."""
+        vars(self).pop("scenes", None)
+        self.real.release()
+        self.sim.release()
 
     def scene(self, frames: SceneFrames) -> Scene:
         return self._scenes([frames])[0]
@@ -215,7 +225,7 @@ class Comparison(Generic[SomeScored]):
     def _scene(self, frames: SceneFrames, real: Part, sim: Part) -> Scene:
         if frames.weights is not None:
             real = real.weighted(frames.weights)
-            sim = sim.weighted(frames.weights) if isinstance(frames.sampling, Sampling) else sim
+            sim = sim.weighted(frames.weights) if frames.paired else sim
         options = self.real.options
         return Scene(
             (self.simulator, self.model, frames.name),

@@ -14,7 +14,7 @@ from simgap.core.conditions import columns_in
 from simgap.core.dataset import Dataset
 from simgap.core.metric import Metric
 from simgap.core.options import Options, StatedCheck
-from simgap.core.scenes import ALL, scene_names
+from simgap.core.scenes import ALL, SceneFrames, scene_names
 from simgap.core.subsets import Subset, columns_of, not_among, subset
 from simgap.core.task import Task, task_of
 from simgap.errors import InputError
@@ -190,3 +190,19 @@ def subsets(comparison: Comparison) -> list[Subset]:
             found = [_without_min_score(one) for one in found]
         comparison.memo[subsets] = found
     return list(comparison.memo[subsets])
+
+
+def checked_frames(comparison: Comparison) -> list[tuple[Check, Comparison, SceneFrames | None]]:
+    """The part of each of the `subsets` that takes little memory, and so outlasts `release`."""
+    if checked_frames not in comparison.memo:
+        found = [(one.check, one.comparison, one.scene and one.scene.frames) for one in subsets(comparison)]
+        comparison.memo[checked_frames] = found
+    return list(comparison.memo[checked_frames])
+
+
+def release(comparison: Comparison) -> None:
+    """Free the scenes of the comparison and of all its checks."""
+    for _, own, _ in checked_frames(comparison):
+        own.release()
+    comparison.memo.pop(subsets, None)
+    comparison.release()

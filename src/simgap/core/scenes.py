@@ -23,6 +23,10 @@ class SceneFrames:
     # Where a plan drew the real frames: how much of the recording each one stands for. Pairs share it.
     weights: np.ndarray | None = None
 
+    @property
+    def paired(self) -> bool:
+        return isinstance(self.sampling, Sampling)
+
     def sampling_of(self, side: int) -> Sampling:
         return self.sampling if isinstance(self.sampling, Sampling) else self.sampling[side]
 

@@ -114,6 +114,9 @@ class Scored(ABC):
         """The same, with whatever more it takes to tell how much of them is independent."""
         return self.select(frames)
 
+    def release(self) -> None:  # noqa: B027
+        """Free whatever `select` has kept for its next call."""
+
     def object_table(self) -> pl.LazyFrame | None:
         """The objects that count, with `index`, `class` and whatever else a condition may ask of them."""
         return None

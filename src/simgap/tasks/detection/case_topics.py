@@ -50,7 +50,7 @@ def topics(
         name = f"objects with {reasons.condition(row.condition)}"
         inside = within(row.scene, [row.condition])
         yield Topic(("explanation.slices", at), f"Slice: {name}", inside, f"{name}, as labelled")
-    paired = comparison.scenes[0].paired
+    paired = comparison.frames[0].paired
     causes.sort(key=lambda one: (one[1].scene != ALL, not one[1].flagged, -abs(one[1].amount or 0)))
     for at, cause in (one for one in causes if not one[1].cannot_tell):
         subject = "all scenes" if cause.scene == ALL else cause.scene

@@ -411,6 +411,8 @@ def nearest(
     found, overlap = np.full(len(boxes), -1, np.int64), np.zeros(len(boxes))
     for box in range(len(boxes)):
         for label in range(starts[frame[box]], starts[frame[box] + 1]):
+            if INTERPRETED and not _shared(boxes, box, labels, label) > 0:
+                continue
             iou = _iou(boxes, box, labels, label)
             if iou > overlap[box]:
                 found[box], overlap[box] = label, iou

@@ -245,6 +245,9 @@ class Matches(Scored):
         """What the metrics need of these frames, in this order."""
         return self._whole.take(frames)
 
+    def release(self) -> None:
+        vars(self).pop("_whole", None)
+
     @cached
     def copies(self) -> np.ndarray:
         return frame_copies(self.dataset, self.model)

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from simgap.bars import progress
 from simgap.core.dataset import Dataset
 from simgap.core.metric import Metric
 from simgap.core.options import ClassMap, Options
@@ -57,13 +58,12 @@ class DetectionSections(Sections):
     highlights = staticmethod(reasons.highlights)
 
     def analyse(self, run: Run) -> dict[str, Any]:
-        found: dict[str, Any] = {
-            name: [row for one in run.comparisons for row in analysis(one)]
+        # The explanation comes first, so that the scores can reuse the memory that it frees.
+        found = explain(run)._asdict() if run.options.explain else {}
+        return found | {
+            name: [row for one in progress(run.comparisons, "Listing the scores") for row in analysis(one)]
             for name, analysis in _ANALYSES.items()
         }
-        if run.options.explain:
-            found |= explain(run)._asdict()
-        return found
 
     def object_frames(self, dataset: Dataset, classes: ClassMap, options: Options) -> pl.Series:
         return (

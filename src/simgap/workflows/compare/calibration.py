@@ -17,6 +17,7 @@ from simgap.core.subsets import columns_of
 from simgap.core.task import task_of
 from simgap.data.fingerprints import image_fingerprint, label_fingerprint
 from simgap.io.own_columns import OWN
+from simgap.stats.repeats import first_copies
 from simgap.workflows.compare.changes import scored_checks
 from simgap.workflows.prepare import Prepared
 
@@ -92,13 +93,14 @@ def _calibrate(
     comparisons: Sequence[Comparison], checks: Sequence[Check], ready: Prepared
 ) -> tuple[Calibration, pl.DataFrame]:
     first, scored = comparisons[0], [scored_checks(one, checks) for one in comparisons]
-    dataset, compared = first.sim.dataset, np.flatnonzero(np.bincount(first.scenes[0].frames.sim))
+    dataset = first.sim.dataset
+    is_compared = np.bincount(first.frames[0].sim, minlength=len(dataset.frames)) > 0
+    compared = np.flatnonzero(is_compared)
     filtered = {one.check.name: one.comparison.sim for one in subsets(first)}
     found, weights, values = list[Calibrated](), [], dict[str, pl.Series]()
     # A test may have several frames, and its first one stands for it.
-    tests, test = dataset.frames.select(task_of(dataset).reading.test_keys), np.arange(len(dataset.frames))
-    own_rows = tests[compared].with_columns(index=compared)
-    test[compared] = own_rows.select(pl.first("index").over(tests.columns)).to_series()
+    tests = dataset.frames.select(task_of(dataset).reading.test_keys)
+    test = first_copies(tests.hash_rows().to_numpy(), is_compared)
     # Each scene keeps its interval, and here they can share two cores.
     for_scenes(lambda scene: scene.real_interval, [scene for own in scored for _, scene in own.values()])
     for name, (check, scene) in scored[0].items():

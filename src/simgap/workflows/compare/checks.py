@@ -152,6 +152,8 @@ def _add(
         scoring.missing_classes(real, sim, comparison.layout, ready.classes, ready.options, pooled)
     )
     stated = {check.name for check in stated_checks(ready.options, [real, sim])}
+    # Each scene keeps its gap, and here they can share two cores.
+    for_scenes(lambda scene: [scene.gap], [part.scene for part in subsets(comparison) if part.scene])
     for part in subsets(comparison):
         if part.scene is None or (part.optional and part.optional.is_waived(checklist.allowed)):
             checklist.add_missing(part.check, part.optional or part.doubts[0])

@@ -1,6 +1,6 @@
 """Can the simulated result be trusted? The gap, and the scores behind it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -31,10 +31,9 @@ def tests(comparison: Comparison) -> list[TestRow]:
     return for_scenes(_tests, comparison.scenes)
 
 
-def _frames(behaviour: Behaviour) -> pl.DataFrame:
+def _frames(behaviour: Behaviour, scenes: Sequence[Scene]) -> pl.DataFrame:
     """Scene by scene, the real frames and then the simulated ones."""
     comparison = behaviour.comparison
-    scenes = comparison.scenes[1:] or comparison.scenes
     parts = [part for scene in scenes for part in (scene.real, scene.sim)]
     datasets = comparison.real.dataset, comparison.sim.dataset
     frames = pl.concat(
@@ -78,15 +77,19 @@ def _frames(behaviour: Behaviour) -> pl.DataFrame:
     ).filter(np.concatenate([part.present for part in parts]))
 
 
-def frame_table(behaviours: Sequence[Behaviour]) -> pl.DataFrame:
-    """A row for each compared frame. Within a scene, the mean of `value` is that scene's score.
+def frame_table(behaviours: Sequence[Behaviour]) -> Callable[[], pl.DataFrame]:
+    """What makes a row for each compared frame. Within a scene, the mean of `value` is that scene's score.
 
     With a plan, that mean is weighted by `plan_weight`.
     """
-    scored = [one for one in behaviours if one.comparison.scenes]
-    if not scored:
-        return pl.DataFrame(schema=dict.fromkeys(_KEYS, pl.String()) | {"value": pl.Float64()})
-    table = pl.concat(map(_frames, scored), how="diagonal_relaxed")
-    # Each simulator brings the real frames again.
-    repeats = len({one.comparison.simulator for one in scored}) > 1
-    return table.unique(_KEYS, keep="first", maintain_order=True) if repeats else table
+    scored = [(one, scenes[1:] or scenes) for one in behaviours if (scenes := one.comparison.scenes)]
+
+    def table() -> pl.DataFrame:
+        if not scored:
+            return pl.DataFrame(schema=dict.fromkeys(_KEYS, pl.String()) | {"value": pl.Float64()})
+        rows = pl.concat([_frames(*one) for one in scored], how="diagonal_relaxed")
+        # Each simulator brings the real frames again.
+        repeats = len({one.comparison.simulator for one, _ in scored}) > 1
+        return rows.unique(_KEYS, keep="first", maintain_order=True) if repeats else rows
+
+    return table

@@ -11,7 +11,7 @@ from simgap.core.examples import Album
 from simgap.core.findings import Simulator
 from simgap.core.gaps import gaps
 from simgap.core.record import IN_PYTHON, ModelUsed, Outcome
-from simgap.core.requirements import subsets
+from simgap.core.requirements import release, subsets
 from simgap.core.scenes import Layout, Pairing
 from simgap.core.scored import Scored
 from simgap.core.sections import Run
@@ -19,6 +19,7 @@ from simgap.core.task import Task
 from simgap.data.alignment import contact_sheet
 from simgap.realism.analysis import realism
 from simgap.runtime import cluster
+from simgap.runtime.memory import return_free_memory
 from simgap.workflows.compare import performance
 from simgap.workflows.compare.advice import rescored, with_commands
 from simgap.workflows.compare.calibration import calibrations
@@ -100,17 +101,16 @@ def run_study(study: Study) -> Outcome[Findings]:
 
 def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
     models, comparisons, scored = _score(study, ready)
-    # A mistake in a filter must not wait for the analyses.
-    checked = [subsets(one) for one in progress(comparisons, "Selecting the frames of each check")]
-    for comparison, parts in progress(list(zip(comparisons, checked, strict=True)), "Computing intervals"):
-        # Each scene keeps its gap. All analyses need it, and here the scenes can share two cores.
-        scenes = {id(one): one for one in (*(part.scene for part in parts), *comparison.scenes) if one}
-        for_scenes(lambda scene: [scene.gap], list(scenes.values()))
     options, classes, pairings, layouts = ready.options, ready.classes, ready.pairings, ready.layouts
+    if options.checks or options.by:
+        for comparison in progress(comparisons, "Selecting the frames of each check"):
+            subsets(comparison)  # A mistake in a filter must not wait for the analyses.
+    for comparison in progress(comparisons, "Computing intervals"):
+        # Each scene keeps its gap. All analyses need it, and here the scenes can share two cores.
+        for_scenes(lambda scene: [scene.gap], comparison.scenes)
     real, *sims = datasets = ready.datasets
     album = Album(options.pictures)
     behaviours = [with_saliency(comparison, ready, album) for comparison in comparisons]
-    behaviour = [row for one in progress(behaviours, "Comparing behaviour") for row in behaviour_gaps(one)]
 
     sections = ready.task.sections
     run = Run(datasets, pairings, layouts, classes, options, comparisons, album, rescored)
@@ -120,6 +120,7 @@ def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
         from simgap.workflows.compare.experiments.run import experiments  # OpenCV is slow to import.
 
         advice += experiments(ready, comparisons)
+    behaviour = [row for one in progress(behaviours, "Comparing behaviour") for row in behaviour_gaps(one)]
     chosen = [
         choose(rivals, album)
         for model in models
@@ -165,13 +166,16 @@ def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
         shares=[row for _, rows in chosen for row in rows],
         realism=realism(datasets, pairings, behaviours, behaviour, classes, options),
     )
-    findings = findings.as_stored()
+    findings, frames = findings.as_stored(), performance.frame_table(behaviours)
+    for comparison in comparisons:
+        release(comparison)
+    return_free_memory()
     return Outcome(
         findings,
         {
             **run.tables,
             "calibration": lambda: mixes,
-            "frames": partial(performance.frame_table, behaviours),
+            "frames": frames,
             "objects": partial(sections.objects, scored),
         },
         album.files,

@@ -60,14 +60,14 @@ def _gallery(
 
 
 def _domains(comparison: Comparison) -> list[DomainCases]:
-    pooled, *scenes = comparison.scenes
+    pooled, *scenes = comparison.frames
     names = pl.Series([one.name for one in (pooled, *scenes)], dtype=pl.Categorical)
     domains = []
     for side, (name, scored) in enumerate(((REAL, comparison.real), (comparison.simulator, comparison.sim))):
         scene_of = np.zeros(len(scored.dataset.frames), np.uint32)
         for at, scene in enumerate(scenes, 1):
-            scene_of[(scene.frames.real, scene.frames.sim)[side]] = at
-        frames = (pooled.frames.real, pooled.frames.sim)[side]
+            scene_of[(scene.real, scene.sim)[side]] = at
+        frames = (pooled.real, pooled.sim)[side]
         domains.append(DomainCases(name, scored, frames, names.gather(scene_of[frames])))
     return domains
 
@@ -93,7 +93,7 @@ def comparison_galleries(comparisons: Sequence[Comparison], findings: Any, album
     wanted = [
         (one, settings, checks)
         for one in comparisons
-        if one.scenes
+        if one.frames
         for settings, checks in _by_settings(one, findings.checks).items()
     ]
     galleries = []
@@ -105,7 +105,7 @@ def comparison_galleries(comparisons: Sequence[Comparison], findings: Any, album
         if not settings:
             topics = domains[0].cases.topics(one, findings, [own.failures for own in domains])
             queries += islice(groups.of_topics(topics), groups.MAX_FINDINGS)
-        galleries.append(_gallery(domains, queries, settings, one.scenes[0].paired, album, len(wanted)))
+        galleries.append(_gallery(domains, queries, settings, one.frames[0].paired, album, len(wanted)))
     return galleries
 
 

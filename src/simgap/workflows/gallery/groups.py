@@ -87,15 +87,15 @@ def of_checks(
 ) -> Iterator[Query]:
     """The worst come first, as they have the first claim on the room in the report."""
     about = attrgetter("scene", "class_", "where", "metric", "iou", "confidence")
-    known = {about(one.check): one for one in requirements.subsets(comparison)}
+    known = {about(one): (scored, frames) for one, scored, frames in requirements.checked_frames(comparison)}
     for at, check in sorted(checks, key=lambda numbered: _badness(numbered[1])):
-        if (found := known.get(about(check))) and found.scene:
-            scored, frames = found.comparison, found.scene.frames
+        scored, frames = known.get(about(check), (None, None))
+        if scored and frames:
             sides = [
                 _in_check(domains[0], check, scored.real, frames.real),
                 _in_check(domains[1], check, scored.sim, frames.sim),
             ]
-        elif not found and not check.where and (check.class_ or check.real is not None):
+        elif not scored and not check.where and (check.class_ or check.real is not None):
             # A drive that stands out, or a class that the simulation lacks.
             sides = [_in_check(one, check, one.scored, None) for one in domains]
         else:
