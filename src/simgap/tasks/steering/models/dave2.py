@@ -12,12 +12,10 @@ from torch import nn
 
 from simgap.errors import InputError
 from simgap.images.files import Rgb
+from simgap.images.sizes import MAX_STRETCH
 from simgap.runtime.devices import choose_device
 from simgap.tasks.steering.models.dave2_checkpoint import CONFIG, WEIGHTS, Config, read_config
 from simgap.tasks.steering.models.network import SteeringNetwork
-
-# Stretching a frame bends its road. This much passes as rounding.
-MAX_STRETCH = 1.05
 
 
 class Scale(nn.Module):
