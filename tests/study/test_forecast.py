@@ -189,5 +189,12 @@ def test_runs_with_repeats_that_a_filter_tells_apart():
     found = simgap.forecast(runs(2, 4, 0.2, v4=2.3), validation=validation, min_score=2)
     wanted = {one.name: one.sim for one in validation.checks if one.model == "v2" and not one.baseline}
     assert found.passed and {row.name: row.sim for row in found.forecasts} == pytest.approx(wanted)
+    percent = [
+        one.with_columns((pl.col("ttc") * 40).clip(0, 100))
+        for one in (runs(1, 2, 0, **models), runs(2, 4, 0, **models))
+    ]
+    on_a_hundred = simgap.compare(*percent, metric="ttc:higher", margin=5)
+    with pytest.raises(simgap.InputError, match="min_score"):
+        simgap.forecast(percent[1], validation=on_a_hundred, min_score=0.7)
     crashed = runs(2, 4, 0.2, v4=2.3).with_columns(pl.when(pl.col("run") > 0).then("ttc"))
     assert not simgap.forecast(crashed, validation=validation, min_score=2).passed

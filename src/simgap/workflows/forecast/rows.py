@@ -32,10 +32,8 @@ def forecast_row(row: ForecastRow, scores: list[Score], metric: Metric, margin: 
     figures = [(one.real, one.real_low, one.real_high, one.sim) for one in row.learnt_from]
     real, lows, highs, sim = np.array(figures, float).T
     found, decimals = predict(real, sim, row.sim), digits(*sim)
-    outside = (
-        f"The simulated score of {number(row.sim, decimals)} lies outside what was validated "
-        f"({number(sim.min(), decimals)} to {number(sim.max(), decimals)})"
-    )
+    span = " to ".join(dict.fromkeys(number(end, decimals) for end in (sim.min(), sim.max())))
+    outside = f"The simulated score of {number(row.sim, decimals)} lies outside what was validated ({span})"
     if found.beyond > max(np.ptp(sim), 2 * margin):
         return declined(
             row, f"{outside}, too far for a forecast. Validate a model that is more like this one."

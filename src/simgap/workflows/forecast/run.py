@@ -100,7 +100,12 @@ def run_forecast(
     task, classes = task_of(loaded.dataset), validation.findings.classes
     if not (models or loaded.dataset.models):
         raise InputError("there is no model to forecast", "Add --model or --sim-predictions.")
-    refuse_min_score(min_score, task.metric(validation.calibration.checks[0].metric))
+    if min_score is not None:
+        metric = validation.calibration.checks[0].metric
+        refuse_min_score(min_score, task.metric(metric))
+        # Only its values show the scale of a column of runs.
+        asked = replace(options, metric=metric, min_score=min_score, checks=())
+        task.scoring.settled([loaded.dataset], asked)
     compared = len(loaded.dataset.frames)
     if models:
         check_images(loaded.dataset, options)
