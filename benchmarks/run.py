@@ -22,7 +22,6 @@ def scripts(data, twin):
     return [
         ["scoring"],
         ["detector", data / "kitti-object"],
-        ["render", "day", "night-rain"],
         ["steering", data / "donkey/real"],
         *(["images", *pair, part] for part in ("pixels", "sets", "perceptual")),
         ["gans"],

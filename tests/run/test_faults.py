@@ -137,4 +137,4 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, capsys):
         pass
     monkeypatch.setattr(sys.modules["simgap.cli.demo"], "find_spec", lambda name: None)
     assert main(["demo", "--out", str(tmp_path)]) == 2
-    assert "[all]" in capsys.readouterr().err
+    assert "[torch]" in capsys.readouterr().err

@@ -43,7 +43,7 @@ def demo(
     if task == "runs":
         _runs(out, model, data)
         return
-    with needs_extra("all"):
+    with needs_extra("torch"):
         if missing := [name for name in NEEDS[task] if not (model or find_spec(name))]:
             raise ModuleNotFoundError(name=missing[0])
     with cluster(options.pop("ray", None), device=options.get("device", Options.device)):

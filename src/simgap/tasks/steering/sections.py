@@ -11,6 +11,7 @@ from simgap.core.scenes import ALL
 from simgap.core.sections import Run, Section, Sections
 from simgap.errors import some
 from simgap.report.wording import model_name
+from simgap.tasks.steering.report import charts
 from simgap.tasks.steering.traces import TraceRow, traces
 
 
@@ -66,6 +67,4 @@ class SteeringSections(Sections):
                 yield model.name
 
     def context(self) -> dict[str, Any]:
-        from simgap.tasks.steering.report import charts  # Matplotlib is slow to import.
-
         return {"steering_charts": charts}

@@ -16,7 +16,7 @@ from simgap.workflows.estimate import replay
 from simgap.workflows.estimate.findings import Findings
 from simgap.workflows.estimate.plan_folder import LIST, RENDER_LIST
 from simgap.workflows.estimate.plan_record import PlanRecord
-from simgap.workflows.estimate.view import runs
+from simgap.workflows.estimate.view import charts, run_charts, runs
 from simgap.workflows.estimate.view import wording as words
 
 
@@ -63,9 +63,6 @@ def summary(findings: Findings) -> Group:
 
 
 def context(findings: Findings) -> dict[str, Any]:
-    # Matplotlib is slow to import, and only the page needs it.
-    from simgap.workflows.estimate.view import charts, run_charts
-
     return {
         "charts": charts,
         "run_charts": run_charts,

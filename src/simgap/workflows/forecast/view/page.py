@@ -15,6 +15,7 @@ from simgap.report import checks
 from simgap.report.terminal import STYLES, plain, table
 from simgap.report.wording import digits, number
 from simgap.workflows.forecast.findings import Findings, ForecastRow
+from simgap.workflows.forecast.view import charts
 from simgap.workflows.replay import caveat
 
 HEADER = ("forecast", "sim", "expected real", "95% interval", "required", "verdict")
@@ -105,9 +106,6 @@ def summary(findings: Findings) -> Group:
 
 
 def context(findings: Findings) -> dict[str, Any]:
-    # Matplotlib is slow to import, and only the page needs it.
-    from simgap.workflows.forecast.view import charts
-
     return {
         "charts": charts,
         "opening": list(opening(findings)),

@@ -10,6 +10,7 @@ from simgap.report import checks
 from simgap.report.terminal import STYLES, plain, table
 from simgap.workflows.stress.findings import Findings
 from simgap.workflows.stress.replay import command
+from simgap.workflows.stress.view import charts
 from simgap.workflows.stress.view import wording as words
 
 _MAX_REMARKS = 5
@@ -59,9 +60,6 @@ def summary(findings: Findings) -> Group:
 
 
 def context(findings: Findings) -> dict[str, Any]:
-    # Matplotlib is slow to import, and only the page needs it.
-    from simgap.workflows.stress.view import charts
-
     return {
         "words": words,
         "pictures": task_of(findings).pictures,
