@@ -19,6 +19,10 @@ class InputError(ValueError):
         place = "" if self.path is None else f"{self.path}{f', line {self.line}' if self.line else ''}: "
         return f"{place}{self.problem}. {self.remedy}"
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the traceback, which says nothing about a user's files."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
