@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from hashlib import md5
 
@@ -258,6 +259,9 @@ def test_plan_and_estimate(tmp_path):
         images, plan=tmp_path / "plan", annotations=tmp_path / "plan/masks", pictures=False
     )
     assert found.low < ious(labels, predicted, range(4)).mean() < found.high < found.low + 0.2
+    archive = shutil.make_archive(tmp_path / "export", "zip", tmp_path / "plan", "masks")
+    zipped = simgap.estimate(images, plan=tmp_path / "plan", annotations=archive, pictures=False)
+    assert zipped.estimate == found.estimate
     sim, sim_found = write(tmp_path / "sim", *street(1))
     result = simgap.compare(
         images, sim, real_predictions=tmp_path / "recording-found", sim_predictions=sim_found,
@@ -304,3 +308,13 @@ def test_video_under_hashed_names_has_an_unknown_order(tmp_path):
         (tmp_path / "masks").mkdir(exist_ok=True)
         Image.fromarray(mask).save(tmp_path / f"masks/{md5(bytes(at)).hexdigest()}.png")
     assert "as alike as those of a video" in simgap.read(tmp_path, task="segmentation").order_unknown
+
+
+def test_masks_beside_a_table_of_boxes_need_only_the_task(tmp_path):
+    folder, _ = write(tmp_path / "sim", *street(0, frames=3))
+    rows = "".join(f"{at:04},car,1,1,9,9\n" for at in (0, 0, 1))
+    (folder / "labels.csv").write_text(f"frame,class,left,top,right,bottom\n{rows}")
+    assert simgap.read(folder).task == "detection"
+    assert simgap.read(folder, task="segmentation").frames["mask"].count() == 3
+    (folder / "labels.csv").write_text("frame,mask\n0000,masks/0000.png\n")
+    assert simgap.read(folder, task="segmentation").frames["mask"].count() == 1

@@ -44,7 +44,8 @@ def claiming_task(columns: Collection[str], named: str | None = None) -> Task:
 
 def assemble(raw: Raw, *, name: str, format: str, path: Path | None) -> Dataset:
     if raw.frames.is_empty():
-        raise InputError(f"no frames were found (read as {format})", "Check the path and the format.", path)
+        remedy = "Check the path, and name what it holds with --format or --task."
+        raise InputError(f"no frames were found (read as {format})", remedy, path)
     task = task_named(raw.task) if raw.task else claiming_task(raw.frames.columns)
     blank = Dataset(
         name,

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from simgap.core.dataset import Dataset
+from simgap.core.dataset import UNNAMED_MODEL, Dataset
 from simgap.core.options import MAYBE_PATHS, Basis, Benchmark, ClassMap, Options, Side, StatedCheck
 from simgap.data.memory import Table, in_memory
 from simgap.errors import InputError
@@ -20,7 +20,6 @@ Model = str | Path | Callable[..., Any]
 Models = Model | Sequence[Model] | Mapping[str, Model]
 # One set, several, or a mapping from each model's name to its own.
 Predictions = str | Path | Table
-UNNAMED_MODEL = "model"
 ALIGN = "auto"
 _OPTIONS_FIRST = "In a study file, the options of the whole run stand above the first [heading]."
 # The options that a study file spells otherwise.

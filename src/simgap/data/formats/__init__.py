@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Protocol
 
-from simgap.core.task import task_of, tasks
+from simgap.core.task import task_named, task_of, tasks
 from simgap.data.formats import images, table, video
 from simgap.data.source import Raw, Source
 from simgap.errors import InputError
@@ -63,7 +63,11 @@ def choose(source: Source, named: str | None) -> tuple[str, Format]:
     added = {name: _load(point) for name, point in points.items() if name not in built_in}
     found = {name: format for name, format in added.items() if format.recognise(source)}
     if not found and table.is_labels_folder(source):
-        return "table", table
+        if source.task and table.lacks_labels(source, source.task):
+            own = task_named(source.task).reading.formats
+            found = {name: one for name, one in built_in.items() if one in own and one.recognise(source)}
+        if not found:
+            return "table", table
     found = found or {name: format for name, format in built_in.items() if format.recognise(source)}
     overridden = {
         loose for reading in readings for name in found for loose in reading.format_overrides.get(name, ())

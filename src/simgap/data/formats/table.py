@@ -62,6 +62,12 @@ def is_labels_folder(source: Source) -> bool:
     return source.path.is_dir() and any(path.stem.lower() == "labels" for path in _tables(source))
 
 
+def lacks_labels(source: Source, task: str) -> bool:
+    """Whether the folder's table is for another task, as one of boxes beside a folder of masks is."""
+    needed = task_named(task).reading.table_columns
+    return not any(set(needed) & set(column_names(path, needed)) for path in _tables(source))
+
+
 def recognise(source: Source) -> bool:
     if source.path.is_dir():
         return bool(_tables(source))

@@ -8,7 +8,7 @@ from types import MappingProxyType
 import numpy as np
 import polars as pl
 
-from simgap.core.dataset import CORNERS, IMAGE_CORNERS, PREDICTIONS, SOLID, Dataset, conform
+from simgap.core.dataset import CORNERS, IMAGE_CORNERS, PREDICTIONS, SOLID, Dataset, conform, predictions_by
 from simgap.core.reading import Chain, Place, Reading
 from simgap.io.text import refuse, to_numbers
 from simgap.tasks.detection import chaining, coincidence, similarity, validation
@@ -102,7 +102,7 @@ class Reading3d(Reading):
         slips.check_against_labels(dataset, found, place)
 
     def tidied(self, dataset: Dataset, found: pl.DataFrame, model: str) -> tuple[pl.DataFrame, list[str]]:
-        return found.drop("ignore", strict=False), validation.equal_scores(found, f"predictions of {model}")
+        return found.drop("ignore", strict=False), validation.equal_scores(found, predictions_by(model))
 
     def chain(self, dataset: Dataset, order: np.ndarray, groups: np.ndarray) -> Chain | None:
         """nuScenes states each sample's scene and time. At two a second, its boxes seldom overlap."""

@@ -7,7 +7,7 @@ columns follow. A table of frames, with a metric of the user's own, has no colum
 import polars as pl
 
 from simgap.core import ids
-from simgap.core.dataset import FRAMES, Dataset
+from simgap.core.dataset import FRAMES, UNNAMED_MODEL, Dataset
 from simgap.errors import InputError, some
 from simgap.io.names import each_once
 
@@ -18,7 +18,6 @@ NAMES = ("run", "scenario")
 # The columns that say which run a row is, and are no result of it.
 IDENTIFYING = (*NAMES, "domain")
 FRECHET = "frechet"
-UNNAMED_MODEL = "model"
 # Marks the rows of the domain that is read, in a table that holds several.
 CHOSEN = "simgap chosen"
 # The user's columns of these names are kept as own_NAME, since `result.frames` has its own.

@@ -1,4 +1,8 @@
-"""Which labelled box each predicted one stands for. motrics gives only totals."""
+"""Which labelled box each predicted one stands for. motrics gives only totals.
+
+MOTA, the switches and the delay come from these matches, which are TrackEval's. motrics 0.3 gives CIWT
+on KITTI a MOTA of 0.76390, where the published one is 0.76327.
+"""
 
 from typing import NamedTuple
 

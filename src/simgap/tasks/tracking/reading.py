@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from simgap.core import ids
-from simgap.core.dataset import CORNERS, NAME, PREDICTIONS, Dataset
+from simgap.core.dataset import CORNERS, NAME, PREDICTIONS, Dataset, predictions_by
 from simgap.core.reading import Place
 from simgap.errors import InputError
 from simgap.io.names import each_once
@@ -80,7 +80,7 @@ class TrackingReading(DetectionReading):
         validation.check_predictions(dataset, found.with_columns(pl.col("score").fill_null(1)), place, format)
 
     def tidied(self, dataset: Dataset, found: pl.DataFrame, model: str) -> tuple[pl.DataFrame, list[str]]:
-        what, tracked = f"predictions of {model}", found.drop("ignore", strict=False).drop_nulls("track")
+        what, tracked = predictions_by(model), found.drop("ignore", strict=False).drop_nulls("track")
         loose = len(found) - len(tracked)
         notes = [f"{loose:,} {what} have no track, and were left out."] if loose else []
         tracked, empty = box_checks.without_placeholders(tracked, dataset.frames, what)

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from simgap.core.check import Check, Doubt, missing_predictions
 from simgap.core.comparison import Comparison, Scene
-from simgap.core.dataset import Dataset
+from simgap.core.dataset import Dataset, predictions_by
 from simgap.core.options import ClassMap, Options
 from simgap.core.scenes import Layout
 from simgap.core.scoring import Scoring
@@ -112,5 +112,5 @@ class TrackingScoring(Scoring):
                     tracks, rows, Matches.select(tracks, rows), counts[rows]
                 ):
                     yield missing_predictions(
-                        f"The predictions of {model} on {dataset.name} {sign}.", scene.name
+                        f"The {predictions_by(model)} on {dataset.name} {sign}.", scene.name
                     )

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,9 +17,8 @@ from simgap.data.pairing import pair
 from simgap.data.reading import read_labels
 from simgap.data.source import Source
 from simgap.errors import InputError, some
-from simgap.io.limits import MAX_BYTES
 from simgap.io.text import reading
-from simgap.io.unpacking import open_archive
+from simgap.io.unpacking import extract, extract_to_cache
 from simgap.workflows.domains import Data
 from simgap.workflows.estimate.plan_folder import copied_images
 from simgap.workflows.estimate.plan_record import COPY_NAME, Drawn
@@ -34,16 +32,10 @@ def read_annotations(given: Data, plan: Path | None, task: str | None) -> Datase
         labels = replace(read_labels(given, task=task), name="labels")
     elif (path := Path(given).expanduser()).suffix.lower() == ".zip":
         with tempfile.TemporaryDirectory() as folder, reading(path):
-            if not zipfile.is_zipfile(path):
-                raise InputError("this is no ZIP archive", "Check the path, or export it again.", path)
-            with open_archive(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                    problem = f"this unpacks to more than {MAX_BYTES >> 30} GiB"
-                    raise InputError(problem, "Export it without images, or unpack it yourself.", path)
-                archive.extractall(folder)
-            return replace(
-                read_annotations(folder, plan, task), name=path.stem, path=path.absolute(), files=(path,)
-            )
+            labels = read_annotations(extract(path, Path(folder)), plan, task)
+        if labels.frames["mask"].count():  # Masks are read only when they are scored.
+            labels = read_annotations(extract_to_cache(path), plan, task)
+        return replace(labels, name=path.stem, path=path.absolute(), files=(path,))
     else:
         # A YOLO export without images needs the plan's copies for their sizes.
         copies = copied_images(plan) if plan and path.is_dir() and not Source(path).images else None

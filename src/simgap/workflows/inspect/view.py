@@ -19,15 +19,15 @@ from simgap.workflows.study import Domain
 
 
 def summary(dataset: Dataset) -> Group:
-    frames, pictures = dataset.frames, task_of(dataset).pictures
-    parts: list[RenderableType] = [
-        plain(f"{dataset.name}: read as {dataset.format}", "bold"),
-        plain(
-            f"{len(frames):,} frames, {frames['labelled'].sum():,} labelled, "
-            f"{frames['image'].count():,} with an image; {pictures.describe_labels(dataset)}"
-        ),
-    ]
-    for column in ("sequence", "scene") if dataset.scenes_stated else ("sequence",):
+    frames, task = dataset.frames, task_of(dataset)
+    pictures, content = task.pictures, task.pictures.describe_labels(dataset)
+    columns = ["scene"] if dataset.scenes_stated else []
+    if task.sections.consecutive:  # Runs have neither images nor sequences.
+        counts = f"{len(frames):,} frames, {frames['labelled'].sum():,} labelled"
+        content = f"{counts}, {frames['image'].count():,} with an image; {content}"
+        columns.insert(0, "sequence")
+    parts: list[RenderableType] = [plain(f"{dataset.name}: read as {dataset.format}", "bold"), plain(content)]
+    for column in columns:
         if names := [name for name in frames[column].unique(maintain_order=True) if name]:
             parts.append(plain(f"{column}s ({len(names):,}): {some(names, 10)}"))
     for header, rows, note in pictures.label_tables(dataset):
