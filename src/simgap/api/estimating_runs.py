@@ -14,9 +14,10 @@ from simgap.errors import InputError
 from simgap.report.terminal import as_text
 from simgap.workflows.domains import Data
 from simgap.workflows.estimate.findings import Findings
+from simgap.workflows.estimate.plan_record import not_of_runs, read_sealed
 from simgap.workflows.estimate.runs.beds import read_runs
 from simgap.workflows.estimate.runs.estimating import Request, run_estimate
-from simgap.workflows.estimate.runs.planning import LIST, Drawing, draw, read_drawing, save_drawing
+from simgap.workflows.estimate.runs.planning import LIST, Drawing, draw, save_drawing
 from simgap.workflows.estimate.view.runs import plan_summary
 from simgap.workflows.study import as_list, make_options
 
@@ -57,8 +58,8 @@ def _drawing(given: object) -> Drawing | None:
     if given is None or isinstance(given, RunsPlan):
         return None if given is None else given.record
     if not isinstance(given, str | Path):
-        raise InputError("this plan is for frames", "Give one that was made for these runs.")
-    return read_drawing(given)
+        raise not_of_runs()
+    return read_sealed(given, Drawing, "scenarios")
 
 
 def _own(given: Mapping[str, Any]) -> dict[str, Any]:

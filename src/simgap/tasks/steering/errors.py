@@ -32,6 +32,15 @@ class Errors(Part):
     def weighted(self, frame_weight: np.ndarray) -> "Errors":
         return replace(self, frame_weight=self.frame_weight * frame_weight)
 
+    @property
+    def mean_absolute(self) -> float:
+        return float(np.abs(self.predicted - self.recorded).mean())
+
+    def of_best_constant(self, squared: bool = False) -> "Errors":
+        """The median is the constant with the least absolute error, and the mean has the least squared."""
+        best = self.recorded.mean() if squared else np.median(self.recorded)
+        return replace(self, predicted=np.full(len(self), best))
+
     def columns(self) -> dict[str, np.ndarray]:
         return {"angle": self.recorded, "predicted_angle": self.predicted}
 

@@ -54,9 +54,7 @@ class SteeringPictures(Pictures):
         return {"disagreement": apart, "twin_error": apart**2}
 
     def baseline(self, part: Errors, metric: Metric) -> Baseline:
-        """The median is the constant with the least absolute error, and the mean has the least squared."""
-        best = np.median(part.recorded) if metric is ABSOLUTE_ERROR else part.recorded.mean()
-        constant = replace(part, predicted=np.full(len(part), best))
+        constant = part.of_best_constant(squared=metric is not ABSOLUTE_ERROR)
         return Baseline(constant.measure(metric).value, "a constant angle")
 
     def describe_labels(self, dataset: Dataset) -> str:

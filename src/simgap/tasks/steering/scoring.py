@@ -24,10 +24,7 @@ _MIN_CORRELATION = 0.2
 
 
 def _does_not_steer(part: Errors) -> bool:
-    error, constant = (
-        np.abs(part.recorded - angle).mean() for angle in (part.predicted, np.median(part.recorded))
-    )
-    if not 0 < constant <= error:
+    if not 0 < part.of_best_constant().mean_absolute <= part.mean_absolute:
         return False
     return not np.ptp(part.predicted) or np.corrcoef(part.recorded, part.predicted)[0, 1] < _MIN_CORRELATION
 

@@ -46,5 +46,5 @@ def traces(comparison: Comparison[Angles]) -> Iterator[TraceRow]:
                 part.predicted[:MAX_FRAMES].round(3).tolist(),
                 (np.flatnonzero(jumps) + 1).tolist(),
                 part.measure(ABSOLUTE_ERROR).value,
-                float(np.abs(part.recorded - np.median(part.recorded)).mean()),
+                part.of_best_constant().mean_absolute,
             )

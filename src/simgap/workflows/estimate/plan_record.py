@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -142,20 +142,32 @@ def not_of_frames(path: Path | None = None) -> InputError:
     return InputError("this plan chose scenarios to drive, and no frames to label", remedy, path)
 
 
-def read_plan(given: str | Path) -> PlanRecord:
-    """From its file or its folder."""
-    path, remedy = Path(given).expanduser(), "Name the folder that simgap plan wrote."
+def not_of_runs(path: Path | None = None) -> InputError:
+    return InputError("this plan is for frames", "Give one that was made for these runs.", path)
+
+
+def read_sealed(given: str | Path, record_type: type, units: Literal["frames", "scenarios"]) -> Any:
+    """A plan that draws these units, from its file or its folder."""
+    path, remedy = Path(given).expanduser(), "Name the folder that simgap plan wrote for this data."
     path = path / PLAN if path.is_dir() else path
     if not path.is_file() or path.suffix.lower() != ".json":
         raise InputError("there is no plan here", remedy, given)
-    if (heading := read_json(path, _Heading, remedy)).scenarios is not None:
-        raise not_of_frames(path)
+    heading = read_json(path, _Heading, remedy)
+    if (heading.scenarios is None) != (units == "frames"):
+        raise not_of_frames(path) if units == "frames" else not_of_runs(path)
     if heading.format_version > FORMAT_VERSION:
         raise InputError("a later simgap wrote this plan", "Upgrade simgap.", path)
-    record: PlanRecord = read_json(path, PlanRecord, remedy)
+    record = read_json(path, record_type, remedy)
     if record != record.sealed():
         remedy = "Restore the file, or make it again with the same seed and version of simgap."
-        raise InputError("the plan's frames were edited, so their chances are no longer known", remedy, path)
+        raise InputError(
+            f"the plan's {units} were edited, so their chances are no longer known", remedy, path
+        )
+    return record
+
+
+def read_plan(given: str | Path) -> PlanRecord:
+    record: PlanRecord = read_sealed(given, PlanRecord, "frames")
     if record.format_version == 1:
         record.settings.options.setdefault("confidence", CONFIDENCE_IN_VERSION_1)
     return record

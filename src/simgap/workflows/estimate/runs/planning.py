@@ -11,7 +11,6 @@ import polars as pl
 from simgap.core.dataset import Dataset
 from simgap.core.options import Options
 from simgap.errors import InputError
-from simgap.io.documents import read_json
 from simgap.io.spreadsheets import csv_bytes
 from simgap.runtime import digest
 from simgap.stats import limits, surrogates
@@ -19,11 +18,10 @@ from simgap.stats.strata import Sample
 from simgap.tasks.runs.columns import key
 from simgap.tasks.runs.scoring import default_metric
 from simgap.workflows.estimate.plan_folder import check_out
-from simgap.workflows.estimate.plan_record import PLAN
+from simgap.workflows.estimate.plan_record import FORMAT_VERSION, PLAN
 from simgap.workflows.estimate.runs.beds import Bed, chosen_model, mean_named, needs_scenes
 
 LIST = "scenarios.csv"
-FORMAT_VERSION = 2
 # Fewer leave the slope and the interval next to no degrees of freedom.
 MIN_SCENARIOS = 5
 
@@ -77,20 +75,6 @@ class Drawing(msgspec.Struct, frozen=True, kw_only=True):
             new=~np.isin(self.rows, earlier.rows if earlier else []),
         )
         return drawn.sort("scenario", "scene").drop([] if any(self.scenes) else "scene")
-
-
-def read_drawing(given: str | Path) -> Drawing:
-    path, remedy = Path(given).expanduser(), "Name the folder that simgap plan wrote for these runs."
-    path = path / PLAN if path.is_dir() else path
-    if not path.is_file():
-        raise InputError("there is no plan here", remedy, given)
-    drawing: Drawing = read_json(path, Drawing, remedy)
-    if drawing.format_version > FORMAT_VERSION:
-        raise InputError("a later simgap wrote this plan", "Upgrade simgap.", path)
-    if drawing != drawing.sealed():
-        problem = "the plan's scenarios were edited, so their chances are no longer known"
-        raise InputError(problem, "Restore the file, or make it again with the same seed.", path)
-    return drawing
 
 
 def save_drawing(out: Path, drawing: Drawing, table: pl.DataFrame) -> None:
