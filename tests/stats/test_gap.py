@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 from interval_coverage import persistent
@@ -8,7 +9,7 @@ from statsmodels.stats.power import TTestIndPower, TTestPower
 
 import simgap
 from simgap.core.options import Options
-from simgap.stats import mean_gap
+from simgap.stats import mean_gap, variance
 from simgap.stats.classical import classical_tests
 from simgap.stats.gap import Sampling, difference
 from simgap.tasks.detection.matching import match
@@ -148,3 +149,15 @@ def test_classical_tests():
     )
     unpaired = classical_tests(real, sim, paired=False)
     assert unpaired.power == pytest.approx(TTestIndPower().power(found.cohens_d, 80, 0.05), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("frames", "memory"), [(11, 1), (63, 20), (700, 1), (700, 200), (9000, 5), (9000, 900)]
+)
+def test_the_variances_transforms_are_scipys(frames, memory):
+    values = np.convolve(np.random.default_rng(0).normal(size=frames + memory - 1), np.ones(memory), "valid")
+    assert variance._cosine_terms(values, 7) == pytest.approx(scipy.fft.dct(values, norm="ortho")[1:8])
+    centred = values - values.mean()
+    lags = scipy.signal.correlate(centred, centred)[frames - 1 :][: frames // 2 * 2] / (centred @ centred)
+    pairs = np.minimum.accumulate(lags.reshape(-1, 2).sum(1).clip(0))
+    assert variance.correlation_time(values, drift=False) == pytest.approx(max(2 * pairs.sum() - 1, 1))

@@ -24,6 +24,8 @@ _MIN_TERM_LIMIT = 8
 _TIME_BIAS = 1.5
 # Correlation mostly ends within this many lags, which cost less one by one than all do by Fourier transform.
 _FIRST_LAGS = 64
+# Products of so many frames stay in the processor's cache, and BLAS starts no threads for them.
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ def _positive_pairs(centred: np.ndarray) -> np.ndarray:
     frames = len(centred)
     for lags in (min(_FIRST_LAGS, frames // 2 * 2), frames // 2 * 2):
         if lags <= _FIRST_LAGS:
-            covariance = np.correlate(np.concatenate([centred, np.zeros(lags - 1)]), centred)
+            padded, covariance = np.concatenate([centred, np.zeros(lags - 1)]), np.zeros(lags)
+            for at in range(0, frames, _BLOCK):
+                covariance += np.correlate(padded[at : at + _BLOCK + lags - 1], centred[at : at + _BLOCK])
         else:
             size = min(factor << ((2 * frames - 1) // factor).bit_length() for factor in (2, 3, 5))
             covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, size)) ** 2, size)[:lags]
