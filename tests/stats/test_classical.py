@@ -20,7 +20,7 @@ def test_they_agree_with_scipy(m, n, ties):
         found, ks = classical_tests(real, sim, paired=False), stats.ks_2samp(real, sim)
         assert found.welch_p == pytest.approx(stats.ttest_ind(real, sim, equal_var=False).pvalue)
         assert found.ks == pytest.approx(ks.statistic)
-        assert found.ks_p == pytest.approx(ks.pvalue, **{"rel": 0.25, "abs": 1e-4} if m * n >= 10_000 else {})
+        assert found.ks_p == pytest.approx(ks.pvalue, rel=0.05 if min(m, n) > 1000 else 1e-6, abs=1e-11)
         wanted = [stats.shapiro(one).pvalue for one in (real, sim)]
         assert [found.real_shapiro_p, found.sim_shapiro_p] == pytest.approx(wanted, rel=1e-4, abs=1e-7)
         assert 0.05 - 1e-9 <= found.power <= 1

@@ -13,8 +13,8 @@ from scipy import special
 ALPHA = 0.05
 # The Shapiro-Wilk p-value is not accurate past this, so longer series are thinned evenly.
 _MAX_FOR_SHAPIRO = 5000
-# As in R, the Kolmogorov-Smirnov p-value is exact while the product of the sizes is under this.
-_MAX_FOR_EXACT_KS = 10_000
+# The Kolmogorov-Smirnov p-value is exact up to these sizes of the smaller and the larger sample.
+_MAX_FOR_EXACT_KS = 1000, 100_000
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,27 @@ def _shapiro_wilk(values: np.ndarray) -> float:
     return float(special.ndtr((mean - normal) / math.exp(log_spread)))
 
 
+def _share_within(m: int, n: int, apart: int) -> float:
+    """The share of all orders of two samples that never get so far apart (Hodges, 1958)."""
+    diagonal, orders, log_scale = n * np.arange(m + 1), np.eye(1, n + 1)[0], 0.0
+    starts, stops = ((diagonal - apart) // m + 1).clip(0), -(-(diagonal + apart) // m)
+    for row, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
+        band = orders[start:stop]
+        np.add.accumulate(band, out=band)
+        if not row % 32 and (largest := band.max(initial=0)):  # The counts would soon overflow.
+            band /= largest
+            log_scale += math.log(largest)
+    return math.exp(math.log(orders[-1]) + log_scale - math.log(math.comb(m + n, m))) if orders[-1] else 0
+
+
 def kolmogorov_smirnov(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     """The greatest distance between two samples' distribution functions, and its p-value."""
     few, many = sorted((np.sort(first), np.sort(second)), key=len)
     m, n, both = len(few), len(many), np.concatenate([few, many])
-    apart = np.abs(n * few.searchsorted(both, "right") - m * many.searchsorted(both, "right")).max()
-    if m * n >= _MAX_FOR_EXACT_KS:
-        return float(apart / (m * n)), float(special.kolmogorov(apart / math.sqrt(m * n * (m + n))))
-    # Of all orders of the two samples, these are the ones that never get so far apart (Hodges, 1958).
-    orders = np.eye(1, n + 1)[0]
-    for inside in np.abs(n * np.arange(m + 1)[:, None] - m * np.arange(n + 1)) < apart:
-        orders = np.cumsum(orders * inside) * inside
-    return float(apart / (m * n)), max(float(1 - orders[-1] / math.comb(m + n, m)), 0)
+    apart = int(np.abs(n * few.searchsorted(both, "right") - m * many.searchsorted(both, "right")).max())
+    if m > _MAX_FOR_EXACT_KS[0] or n > _MAX_FOR_EXACT_KS[1]:
+        return apart / (m * n), float(special.kolmogorov(apart / math.sqrt(m * n * (m + n))))
+    return apart / (m * n), max(1 - _share_within(m, n, apart), 0)
 
 
 def _p_and_power(effect: float, *samples: np.ndarray) -> tuple[float, float]:
