@@ -227,7 +227,7 @@ def test_the_documented_example(labels):
 def test_an_export_that_unpacks_too_far_is_refused(labels, monkeypatch):
     plan()
     export(labels)
-    monkeypatch.setattr("simgap.workflows.estimate.annotations.MAX_BYTES", 1000)
+    monkeypatch.setattr("simgap.io.unpacking.MAX_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to more than"):
         simgap.estimate("drives", "plan", annotations="export.zip")
 
