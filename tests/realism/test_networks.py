@@ -10,7 +10,7 @@ import simgap
 from simgap.cli import main
 from simgap.errors import InputError
 from simgap.images.files import read_rgb
-from simgap.realism import encoder_network
+from simgap.realism import encoder_network, network_files
 from simgap.realism.encoders import open_encoder, open_inception
 from simgap.realism.segmenters import open_tuned, segment
 from simgap.stats import feature_sets
@@ -94,6 +94,15 @@ def test_wrong_networks_are_named(sides, tiny, bare, tmp_path):
     (tmp_path / "model.safetensors").write_text("?")
     with pytest.raises(InputError, match="cannot be loaded"):
         assert open_encoder(str(tmp_path)).loaded
+
+
+def test_weights_that_timm_downloaded_without_their_settings_are_completed(tiny, tmp_path, monkeypatch):
+    (weights := tmp_path / "model.safetensors").touch()
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(weights))
+    monkeypatch.setattr(network_files, "model_folder", lambda _: tiny / "timm")
+    assert network_files.find_network("timm/any") == tiny / "timm"
+    (tmp_path / "config.json").touch()
+    assert network_files.find_network("timm/any") == tmp_path
 
 
 def shares(folder):

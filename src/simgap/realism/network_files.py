@@ -23,7 +23,9 @@ def find_network(name: str) -> Path:
 
         # timm's networks have no image processor, so `model_folder` would ask the hub for one every time.
         held = try_to_load_from_cache(name, "model.safetensors") if name.startswith("timm/") else None
-        folder = Path(held).parent if isinstance(held, str) else model_folder(name)
+        # timm itself downloads the weights alone.
+        whole = isinstance(held, str) and Path(held).with_name("config.json").is_file()
+        folder = Path(str(held)).parent if whole else model_folder(name)
     if not (folder / "config.json").is_file() or not any(any(folder.glob(pattern)) for pattern in WEIGHTS):
         raise InputError("this folder lacks config.json or the weights", "Give a whole network.", folder)
     return folder
