@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from threadpoolctl import threadpool_limits
+
 from simgap.bars import progress
 from simgap.core.behaviour import BehaviourRow, behaviour_gaps
 from simgap.core.comparison import Comparison, for_scenes
@@ -114,7 +116,9 @@ def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
 
     sections = ready.task.sections
     run = Run(datasets, pairings, layouts, classes, options, comparisons, album, rescored)
-    own = sections.analyse(run)
+    # Their matrices are small, so BLAS's threads would only spin, on the core that other work needs.
+    with threadpool_limits(1, "blas"):
+        own = sections.analyse(run)
     advice, like_for_like = own.pop("advice", []), own.pop("like_for_like", [])
     if "experiments" in options.with_:
         from simgap.workflows.compare.experiments.run import experiments  # OpenCV is slow to import.
