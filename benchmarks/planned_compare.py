@@ -80,7 +80,7 @@ def count(
         )
     covered, passed, gap, width = np.mean(rows, axis=0)
     bare = []
-    for seed in range(draws // 10):
+    for seed in range(max(1, draws // 10)):
         real, sim = sides(seed)
         drawn = pl.col("index").is_in(
             simgap.plan(real, labels=labels, seed=seed, **scoring).record.labelled.rows
