@@ -176,3 +176,10 @@ def test_too_few_objects_leave_the_check_untested():
     sides = (WORLD.but(frames=4).dataset(name, seed) for seed, name in enumerate(("road", "sim")))
     result = simgap.compare(*sides, classes=VEHICLE, basis="like-for-like", pictures=False)
     assert (result.checks[0].verdict, result.like_for_like[0].gap) == ("untested", None)
+
+
+def test_the_gallery_names_only_conditions_by_which_it_chose_its_cases():
+    found = simgap.compare(foggy(0, 0.6), foggy(1, 0.2), classes=VEHICLE).findings
+    assert found.explanation.bases[0].shift.trait == "column weather"
+    subjects = {one.finding: one.subject for one in found.galleries[0].groups}
+    assert found.causes[1].cause == "content" and subjects["causes", 1] == "all scenes"

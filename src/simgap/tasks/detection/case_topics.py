@@ -8,7 +8,7 @@ import polars as pl
 from simgap.core.cases import Topic
 from simgap.core.comparison import Comparison
 from simgap.core.scenes import ALL
-from simgap.tasks.detection.explain.content import Condition, meets
+from simgap.tasks.detection.explain.content import Condition, is_of_labels, meets
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.findings import DetectionFindings
 from simgap.tasks.detection.report import reasons
@@ -27,7 +27,7 @@ def topics(
     slices = [(at, row) for at, row in enumerate(found.slices) if (row.simulator, row.model) == key]
     causes = [(at, row) for at, row in enumerate(findings.causes) if (row.simulator, row.model) == key]
     content = {
-        basis.scene: [*basis.uncovered, *filter(None, [basis.shift])]
+        basis.scene: [one for one in (*basis.uncovered, basis.shift) if one and is_of_labels(one)]
         for basis in found.bases
         if (basis.simulator, basis.model) == key
     }

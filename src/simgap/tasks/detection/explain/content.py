@@ -140,17 +140,20 @@ def joint_holes(traits: Sequence[Coverage], kept: np.ndarray, wanted: np.ndarray
             yield Hole(group, condition, real[first.groups[0].slices[group]] == at)
 
 
+def is_of_labels(condition: Condition) -> bool:
+    """Whether `LabelPair.labels` can tell where it holds. They lack the user's columns."""
+    own = not condition.trait.startswith(COLUMN) and condition.trait != FRAME_CROWDING
+    return own and (not condition.also or is_of_labels(condition.also))
+
+
 def meets(condition: Condition, sides: LabelPair) -> pl.Expr:
-    """Which of `sides.labels` it holds for. They lack the user's columns, so those hold for all."""
-    rest = meets(condition.also, sides) if condition.also else pl.lit(True)
-    if condition.trait == "class" and condition.name is not None:
+    """Which of `sides.labels` it holds for."""
+    if condition.name is not None:
         named = sides.class_column == "class"
         value = condition.name if named else list(sides.classes).index(condition.name)
-        return rest & (pl.col(sides.class_column) == value)
-    if condition.trait.startswith(COLUMN) or condition.trait == FRAME_CROWDING:
-        return rest
-    low = -np.inf if condition.low is None else condition.low
-    high = np.inf if condition.high is None else condition.high
-    return rest & pl.col(condition.trait).is_between(low, high, "both" if low == high else "right").fill_null(
-        False
-    )
+        own = pl.col(sides.class_column) == value
+    else:
+        low = -np.inf if condition.low is None else condition.low
+        high = np.inf if condition.high is None else condition.high
+        own = pl.col(condition.trait).is_between(low, high, "both" if low == high else "right")
+    return own.fill_null(False) & (meets(condition.also, sides) if condition.also else True)
