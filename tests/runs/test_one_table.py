@@ -42,3 +42,11 @@ def test_each_other_domain_is_a_simulator(tmp_path):
         assert [(one.simulator, one.verdict) for one in found] == [
             (one.simulator, one.verdict) for one in result.checks
         ]
+
+
+def test_tables_in_the_wrong_order_are_refused():
+    real, sim = runs("Real", "a", 0), runs("sim", "a", 1)
+    options = {"metric": "ttc:higher", "side": "optimistic", "margin": 0.2}
+    assert not simgap.compare(real, sim, **options).passed
+    with pytest.raises(simgap.InputError, match="Give the real runs first"):
+        simgap.compare(sim, real, **options)

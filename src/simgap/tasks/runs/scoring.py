@@ -226,6 +226,7 @@ class RunsScoring(Scoring):
     metrics = ()
 
     def settled(self, datasets: Sequence[Dataset], options: Options) -> Options:
+        slips.refuse_swapped(datasets)
         name, margin = options.metric, options.margin
         if name == Options.metric:
             name = next((one.metric for one in options.checks if one.metric), name)

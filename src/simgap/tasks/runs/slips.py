@@ -1,14 +1,15 @@
 """Slips in tables of runs that would let a check pass although nothing was compared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from simgap.core.check import Doubt
+from simgap.core.comparison import REAL
 from simgap.core.conditions import texts_in
 from simgap.core.dataset import Dataset
-from simgap.errors import some
+from simgap.errors import InputError, some
 from simgap.stats import repeats
 from simgap.tasks.runs.columns import IDENTIFYING, has_paths, measured
 from simgap.tasks.runs.metrics import Statistic
@@ -53,11 +54,25 @@ def _same_table(real: pl.DataFrame, sim: pl.DataFrame, used: list[str]) -> bool:
     return _same_rows(real, sim, shared) and any(_unusual(real[name]) >= _MIN_RUNS for name in used)
 
 
+def _domains(dataset: Dataset) -> set[str]:
+    column = measured(dataset).get_column("domain", default=pl.Series())
+    return set(column.cast(pl.String).drop_nulls().str.to_lowercase().unique())
+
+
+def refuse_swapped(datasets: Sequence[Dataset]) -> None:
+    """A minimum score or a one-sided margin would be held to the wrong side."""
+    first, *others = map(_domains, datasets)
+    if first and REAL not in first and any(REAL in own for own in others):
+        problem = (
+            f"the runs given as real have the domain {some(sorted(first))}, and simulated ones have real"
+        )
+        raise InputError(problem, "Give the real runs first.", datasets[0].path)
+
+
 def _same_place(real: Dataset, sim: Dataset) -> bool:
     """One file, unless the sides are different domains of it."""
     files = [{path.resolve() for path in one.files} for one in (real, sim)]
-    domains = [set(measured(one).get_column("domain", default=pl.Series()).unique()) for one in (real, sim)]
-    return bool(files[0]) and files[0] == files[1] and domains[0] == domains[1]
+    return bool(files[0]) and files[0] == files[1] and _domains(real) == _domains(sim)
 
 
 def _other_words(name: str, texts: list[str], real: pl.Series, sim: pl.Series) -> Iterator[str]:
