@@ -140,3 +140,12 @@ def test_a_file_that_cannot_be_verified_is_kept_once_and_then_edits_show(tmp_pat
         (tmp_path / name).write_text("mine")
         with pytest.raises(InputError):
             opened().write({name: b"third"})
+
+
+def test_batches_are_written_when_full_and_after_an_interrupt(tmp_path):
+    with pytest.raises(KeyboardInterrupt), Output(tmp_path, "test").batches(2) as write:
+        for name, content in NEW.items():
+            write(name, content)
+        assert set(visible(tmp_path)) == {"a", "deep/b"}
+        raise KeyboardInterrupt
+    assert visible(tmp_path) == NEW

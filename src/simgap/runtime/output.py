@@ -94,6 +94,30 @@ class Output:
                 stage(name).write_bytes(content)
 
     @contextmanager
+    def batches(self, size: int) -> Iterator[Callable[[str, bytes], None]]:
+        """For many files that each stand alone: a commit costs more than a small file does.
+
+        Those that wait are also written after an error or an interrupt.
+        """
+        waiting = dict[str, bytes]()
+
+        def flush() -> None:
+            files = waiting.copy()
+            waiting.clear()
+            if files:
+                self.write(files)
+
+        def write(name: str, content: bytes) -> None:
+            waiting[name] = content
+            if len(waiting) >= size:
+                flush()
+
+        try:
+            yield write
+        finally:
+            flush()
+
+    @contextmanager
     def staging(self) -> Iterator[Stage]:
         """The staged files take their places together when the block ends, or after an error none does."""
         staged = self.path / f"{self._record.name}.{uuid4().hex}{_PART}"
@@ -173,10 +197,13 @@ class Output:
 
     def _obstacle(self, name: str) -> Path | None:
         """What stands where a folder of this name's should be: a file, or a link that leads elsewhere."""
-        if Path(name).is_absolute() or ".." in Path(name).parts:
+        relative, folder = Path(name), self.path
+        if relative.is_absolute() or ".." in relative.parts:
             return self.path / name
-        folders = (self.path / parent for parent in reversed(Path(name).parents[:-1]))
-        return next((path for path in folders if path.is_symlink() or path.is_file()), None)
+        for part in relative.parts[:-1]:
+            if (folder := folder / part).is_symlink() or folder.is_file():
+                return folder
+        return None
 
     def _elsewhere(self) -> str:
         cached = self.path.is_relative_to(cache_folder())
@@ -204,7 +231,8 @@ def _staged(folder: Path, name: str) -> Path:
 
 
 def _staged_names(folder: Path) -> list[str]:
-    found = (
-        Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name.endswith(_PART)
-    )
-    return sorted(path.relative_to(folder).as_posix().removesuffix(_PART) for path in found)
+    found = list[str]()
+    for parent, _, names in os.walk(folder):
+        start = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        found += (start + name.removesuffix(_PART) for name in names if name.endswith(_PART))
+    return sorted(found)

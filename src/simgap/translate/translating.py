@@ -20,9 +20,10 @@ from simgap.errors import InputError, some
 from simgap.images.effects import Effects
 from simgap.images.files import BadImage, Rgb, read_size
 from simgap.runtime import Arrays, FrameResult, bytes_digest, cluster, digest, file_digest, map_frames
-from simgap.runtime.items import ahead
+from simgap.runtime.items import MAX_THREADS, ahead
 from simgap.runtime.output import Output
 from simgap.runtime.records import UNVERIFIED, Digests
+from simgap.runtime.resources import cores
 from simgap.translate import folder as files
 from simgap.translate.camera import effects_translator
 from simgap.translate.examples import resized
@@ -32,7 +33,7 @@ from simgap.translate.record import RECORD, Translation, read_translation
 from simgap.translate.stored import as_json
 from simgap.translate.translator import Translator
 
-ENCODERS = 4
+BATCH_SIZE, ENCODERS = 16, 4
 
 
 @dataclass(frozen=True)
@@ -227,12 +228,13 @@ def _write(
         folder.write({RECORD: as_json(record)})
     missing = [row for row, name in enumerate(source.images) if name and not folder.has(name)]
     skipped = set(missing)
-    for row, arrays in _translate(dataset, missing, translator, drawn, skip_bad):
-        folder.write({str(source.images[row]): arrays["png"].tobytes()})
-        skipped.remove(row)
-    for row, mask in enumerate(masks.paths if masks else ()):
-        if mask and row not in skipped and not folder.has(name := str(source.copies[row])):
-            folder.write({name: mask.read_bytes()})
+    with folder.batches(BATCH_SIZE) as write:
+        for row, arrays in _translate(dataset, missing, translator, drawn, skip_bad):
+            write(str(source.images[row]), arrays["png"].tobytes())
+            skipped.remove(row)
+        for row, mask in enumerate(masks.paths if masks else ()):
+            if mask and row not in skipped and not folder.has(name := str(source.copies[row])):
+                write(name, mask.read_bytes())
     # Last, so that a folder that is not finished cannot be read as a data set.
     folder.write(
         {files.TABLE: source.table(skipped)} | ({files.LEGEND: files.legend(masks)} if masks else {})
@@ -269,19 +271,23 @@ def _map(
     drawn: ClassMasks | None,
     skip_bad: bool,
 ) -> Iterator[FrameResult]:
+    is_camera = translator.origin.kind == "camera"
+
     def work(frames: list[Rgb], _: object) -> Iterator[Arrays]:
         made = (translator.loaded(resized(frame, *size[::-1]) if size else frame) for frame in frames)
-        return ahead(_encoded, made, ENCODERS, len(frames))
+        return map(_encoded, made) if is_camera else ahead(_encoded, made, ENCODERS, len(frames))
 
     return map_frames(
         work,
         paths,
         fingerprint=None,
         description=f"Translating with {translator.name}",
-        batch_size=16,
+        batch_size=BATCH_SIZE,
         skip_bad=skip_bad,
-        gpu=translator.origin.kind != "camera",
+        gpu=not is_camera,
         read=drawn.read if drawn else None,
+        # A network spreads each frame over the cores itself.
+        threads=lambda: min(cores(), MAX_THREADS) if is_camera else 1,
     )
 
 
