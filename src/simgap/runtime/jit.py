@@ -27,12 +27,23 @@ _functions = defaultdict[str, list[tuple[Any, dict[str, Any]]]](list)
 _loading = Lock()
 
 
+def plain(array: np.ndarray) -> np.ndarray:
+    """The array, only to be indexed. Interpreted, it gives Python's numbers, which are far quicker."""
+    return cast(np.ndarray, memoryview(cast(Any, array)))
+
+
+def _itself(array: np.ndarray) -> np.ndarray:
+    return array
+
+
 @cache
 def _compiled_module(module: str) -> dict[str, Any]:
     """A copy of the module's names, in which its kernels are compiled and call each other."""
     from numba import njit
 
-    names = dict(_functions[module][0][0].__globals__, INTERPRETED=False)
+    names = dict(
+        _functions[module][0][0].__globals__, INTERPRETED=False, plain=njit(inline="always")(_itself)
+    )
     for function, options in _functions[module]:
         copy = FunctionType(function.__code__, names, argdefs=function.__defaults__)
         names[function.__name__] = njit(**options)(copy)

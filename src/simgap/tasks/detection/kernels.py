@@ -5,7 +5,7 @@ A `weight` has an entry for each box, or a single one for all.
 
 import numpy as np
 
-from simgap.runtime.jit import INTERPRETED, compiled, inlined, pairwise
+from simgap.runtime.jit import INTERPRETED, compiled, inlined, pairwise, plain
 
 HIT, FALSE, IGNORED = 1, 0, -1
 # What a label is to the matcher. A spare one may take one prediction, a region any number; neither counts.
@@ -129,10 +129,14 @@ def match(
     threshold and its `partner` and `overlap` at the first. Partners count from `first_label`.
     """
     levels = thresholds.shape[1]
-    taken = np.zeros((len(labels), levels), np.bool_)
-    near, near_overlap = np.empty(len(labels), np.int64), np.empty(len(labels))
+    taken = plain(np.zeros((len(labels), levels), np.bool_))
+    near, near_overlap = plain(np.empty(len(labels), np.int64)), plain(np.empty(len(labels)))
     last_of_equals = similarity is None or similarity != CENTRE
     lowest, highest = thresholds.min(), thresholds.max()
+    label_class, label_role, box_class = plain(label_class), plain(label_role), plain(box_class)
+    thresholds, rows, outcome = plain(thresholds), plain(rows), plain(outcome)
+    if similarity is None:  # The others may divide by zero.
+        labels, boxes = plain(labels), plain(boxes)
     for frame in range(len(box_starts) - 1):
         for box in range(box_starts[frame], box_starts[frame + 1]):
             found = 0
@@ -192,10 +196,11 @@ def _recalls_reached(recall: float) -> int:
 def _totals(outcome: np.ndarray, weight: np.ndarray, first: int, last: int) -> tuple[float, float]:
     """Of the hits among these predictions, and of all that are not ignored."""
     step, hits, seen = len(weight) > 1, 0.0, 0.0
+    outcome, weight = plain(outcome), plain(weight)
     for at in range(first, last):
         hits += weight[at * step] * (outcome[at] == HIT)
         seen += weight[at * step] * (outcome[at] != IGNORED)
-    return hits, seen
+    return np.float64(hits), np.float64(seen)
 
 
 @compiled
@@ -210,6 +215,7 @@ def _average_precision(
     if hits != int(hits) or objects != int(objects):
         objects *= 1 - 1e-9  # Sums of weights round, and full recall must still be reached.
     area = best = 0.0
+    outcome, weight = plain(outcome), plain(weight)
     reached = _recalls_reached(hits / objects)
     for at in range(last - 1, first - 1, -1):
         gained = weight[at * step] * (outcome[at] == HIT)
@@ -273,7 +279,8 @@ def add_influence(
     step, areas = len(weight) > 1, np.zeros(len(objects))
     # Each hit is credited with the precision at a later peak, which moves with all predictions above it.
     # A peak's row holds its position, its precision, and how much the area gains with one hit above it.
-    peaks = np.empty((len(outcome) + 1, 3))
+    peaks = plain(np.empty((len(outcome) + 1, 3)))
+    outcome, weight, frame, influence = plain(outcome), plain(weight), plain(frame), plain(influence)
     for own in range(len(objects)):
         if not objects[own] > 0:
             continue
@@ -409,6 +416,7 @@ def nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each box, the label of its frame that it overlaps most, or -1, and their IoU."""
     found, overlap = np.full(len(boxes), -1, np.int64), np.zeros(len(boxes))
+    labels, starts, boxes, frame = plain(labels), plain(starts), plain(boxes), plain(frame)
     for box in range(len(boxes)):
         for label in range(starts[frame[box]], starts[frame[box] + 1]):
             if INTERPRETED and not _shared(boxes, box, labels, label) > 0:
@@ -442,7 +450,7 @@ def continued(boxes: np.ndarray, frame: np.ndarray, class_id: np.ndarray, min_io
 @pairwise("starts", "starts")
 def covered(boxes: np.ndarray, starts: np.ndarray, solid: np.ndarray) -> np.ndarray:
     """The most of each box that one `solid` box covers which stands lower in the frame, and so nearer."""
-    share = np.zeros(len(boxes))
+    share, boxes = np.zeros(len(boxes)), plain(boxes)
     for frame in range(len(starts) - 1):
         for box in range(starts[frame], starts[frame + 1]):
             for other in range(starts[frame], starts[frame + 1]):
