@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from simgap.core.scenes import scene_names
@@ -14,9 +13,7 @@ _PLACE = ("labelled", "scene", "sequence", "frame")
 
 
 def _piece(domain: str, matches: Matches, frames: pl.DataFrame, start: int, stop: int) -> pl.DataFrame:
-    # It has two runs that are in order already, which NumPy merges and Polars would sort.
-    table = matches.table(start, stop).rechunk()
-    table = table[np.argsort(table["index"].to_numpy(), kind="stable")]
+    table = matches.table(start, stop)
     names = pl.lit(domain).alias("domain"), pl.lit(matches.model).alias("model")
     places = frames[table["index"]]
     table = table.select(*names, *places.select(_PLACE), pl.exclude("index"), *places.drop(_PLACE))

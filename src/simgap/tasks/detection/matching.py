@@ -299,37 +299,45 @@ class Matches(Scored):
         found = in_threads(of_piece, frame_pieces(len(areas), boxes, 16 * _BOXES_AT_ONCE), boxes)
         return dict(zip(("prediction_error", "confidence"), np.concatenate(found, axis=1), strict=True))
 
+    def table_rows(self, start: int, stop: int) -> pl.DataFrame:
+        """For each row of `table`, its frame's `index`, and its row in the predictions and in the labels."""
+        labels, found = (
+            self._rows_of(boxes, start, stop).with_row_index("row", boxes["index"].search_sorted(start))
+            for boxes in (self.labels, self.predictions)
+        )
+        missed = COUNTS & pl.col("prediction").is_null()
+        parts = [
+            found.lazy().filter(DETECTED).select("index", pl.col("label").cast(pl.UInt32), prediction="row"),
+            labels.lazy().filter(missed).select("index", label="row"),
+        ]
+        rows = pl.concat(parts, how="diagonal").collect().rechunk()
+        # It has two runs that are in order already, which NumPy merges and Polars would sort.
+        return rows[np.argsort(rows["index"].to_numpy(), kind="stable")]
+
     def table(self, start: int = 0, stop: int = 2**31) -> pl.DataFrame:
         """A row for each hit, miss, false positive and ignored prediction in this range of frames."""
-        labels, found = (self._rows_of(boxes, start, stop) for boxes in (self.labels, self.predictions))
-        label = [pl.col(name).name.prefix("label_") for name in ("class", *self.shape)]
+        index, label, prediction = self.table_rows(start, stop)
+        box = ["class", *self.shape]
         traits = ["track", "occlusion", "truncation", "distance", *self.dataset.own_columns("boxes")]
-        names = pl.col("class_id").replace_strict(dict(enumerate(self.classes)), return_dtype=pl.String)
-        found = found.filter(DETECTED)
-        words = {HIT: "hit", FALSE: "false positive", IGNORED: "ignored"}
-        matched = self.labels.select(*label, *traits).select(pl.all().gather(found["label"]))
+        own = [name for name in traits if name in self.predictions.columns]
+        labels = self.labels.select("class_id", *box, *traits)[label]
+        found = self.predictions.select("class_id", "outcome", *box, "score", "iou", *own)[prediction]
         # Without a label, what the prediction says of itself stands in.
-        matched = matched.with_columns(
-            pl.when(found["label"].is_null()).then(found[name]).otherwise(name).alias(name)
-            for name in traits
-            if name in found.columns
+        labels = labels.with_columns(
+            pl.when(label.is_null()).then(found[name]).otherwise(name).alias(name) for name in own
         )
-        parts = [
-            found.select(
-                "index",
-                names.alias("class"),
-                pl.col("outcome").replace_strict(words, return_dtype=pl.String),
-                pl.col("class").alias("predicted_class"),
-                *self.shape,
-                "score",
-                "iou",
-                *matched,
-            ),
-            labels.filter(COUNTS & pl.col("prediction").is_null()).select(
-                "index", names.alias("class"), *label, *traits, outcome=pl.lit("miss")
-            ),
-        ]
-        return pl.concat(parts, how="diagonal")
+        classes = pl.Series("class", list(self.classes), pl.String)
+        words = {HIT: "hit", FALSE: "false positive", IGNORED: "ignored", None: "miss"}
+        return found.select(
+            index,
+            classes.gather(found["class_id"].fill_null(labels["class_id"])),
+            pl.col("outcome").replace_strict(words, return_dtype=pl.String),
+            pl.col("class").alias("predicted_class"),
+            *self.shape,
+            "score",
+            "iou",
+            *labels.select(pl.col(box).name.prefix("label_"), *traits),
+        )
 
 
 SomeMatches = TypeVar("SomeMatches", bound=Matches)

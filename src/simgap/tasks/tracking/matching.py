@@ -18,7 +18,6 @@ from simgap.tasks.detection.kernels import COUNTED, EVERY_CLASS, FALSE, HIT, IGN
 from simgap.tasks.detection.label_rules import ruled_tables
 from simgap.tasks.detection.matching import (
     COUNTS,
-    DETECTED,
     SHORT_SIDE,
     Matches,
     corners,
@@ -99,11 +98,15 @@ class Tracks(Matches):
         return {}
 
     def table(self, start: int = 0, stop: int = 2**31) -> pl.DataFrame:
-        found = self.predictions.filter(DETECTED, pl.col("index").is_between(start, stop, "left"))
-        # The rows of predictions come first, and then those of misses.
-        own = [found["track"].alias("predicted_track"), self.labels["previous_track"].gather(found["label"])]
-        table = super().table(start, stop)
-        table = table.with_columns(one.extend_constant(None, len(table) - len(one)) for one in own)
+        _, label, prediction = self.table_rows(start, stop)
+        table = (
+            super()
+            .table(start, stop)
+            .with_columns(
+                predicted_track=self.predictions["track"].gather(prediction),
+                previous_track=self.labels["previous_track"].gather(label.set(prediction.is_null(), None)),
+            )
+        )
         switch = pl.when(pl.col("previous_track").is_not_null()).then(pl.lit(SWITCH))
         return table.with_columns(outcome=switch.otherwise("outcome"))
 
