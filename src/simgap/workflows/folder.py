@@ -1,6 +1,7 @@
 """The output folder. An earlier result stays whole until the new one is complete."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -62,11 +63,10 @@ def check_out(out: Path, kind: type[Record], inputs: Iterable[Path] = ()) -> Out
     return folder
 
 
-@step("Saving the result")
-def save(out: Path, outcome: Outcome[Any]) -> None:
+def _documents(folder: Output, outcome: Outcome[Any]) -> dict[str, bytes]:
+    """All files but the tables."""
     outcome.complete()
-    findings, tables = outcome.findings, _table_files(outcome.findings.tables)
-    folder = check_out(out, type(findings), outcome.input_files)
+    findings = outcome.findings
     files = {f"{THUMBNAILS}/{name}": content for name, content in outcome.thumbnails.items()}
     # The report embeds its pictures, so it loses nothing where a file of the user's has a thumbnail's name.
     files = {name: content for name, content in files.items() if folder.is_free(name)}
@@ -76,9 +76,16 @@ def save(out: Path, outcome: Outcome[Any]) -> None:
         files[name := _ci_name(folder, usual)] = content
         if name != usual:
             say_once(f"{folder.path / usual} is not simgap's and was left alone. simgap's is {name}.")
-    with folder.staging() as stage:
-        for name, content in files.items():
-            stage(name).write_bytes(content)
+    return files
+
+
+@step("Saving the result")
+def save(out: Path, outcome: Outcome[Any]) -> None:
+    tables = _table_files(outcome.findings.tables)
+    folder = check_out(out, type(outcome.findings), outcome.input_files)
+    with folder.staging() as stage, ThreadPoolExecutor(1) as pool:
+        # These are mostly Python's work and the tables are Polars', so each can have a core.
+        documents = pool.submit(_documents, folder, outcome)
         for name, file in tables.items():
             table = outcome.tables[name]().lazy()
             try:
@@ -86,7 +93,9 @@ def save(out: Path, outcome: Outcome[Any]) -> None:
             except pl.exceptions.ComputeError as error:
                 # On a full disk, Polars blames the Parquet format.
                 raise OSError(f"{file} is incomplete") from error
-    folder.remove_others({*files, *tables.values()})
+        for name, content in documents.result().items():
+            stage(name).write_bytes(content)
+    folder.remove_others({*documents.result(), *tables.values()})
 
 
 def save_report(out: Path, outcome: Outcome[Any]) -> None:

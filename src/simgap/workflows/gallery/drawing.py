@@ -32,7 +32,7 @@ _THREADS = 4
 def _fitted(image: Image.Image, width: int, room: float) -> tuple[bytes, int]:
     """A JPEG of at most so many bytes, and its width."""
     while True:
-        small = image.copy()
+        small = image.copy() if max(image.size) > width else image
         small.thumbnail((width, width), Image.Resampling.HAMMING)
         jpeg = as_jpeg(small, _QUALITY)
         if len(jpeg) <= room or max(small.size) <= 32:
