@@ -228,6 +228,13 @@ def test_predictions_that_stop_short_or_skip_frames_are_untested(world, kept, wo
     assert verdicts(compare(real, sim, classes=VEHICLE, allow=waiver(result))) != {"all": "untested"}
 
 
+def test_track_numbers_that_are_used_again_do_not_hide_that_predictions_stop_short():
+    real, (labels, found) = (WORLD.tables(seed) for seed in (0, 1))
+    slot = pl.int_range(pl.len()).over("frame")
+    slots = labels.filter(slot < 3).with_columns(track=slot.cast(pl.String)), found.filter(FRAME < 1000)
+    assert "stop before" in reason(compare(real, slots, classes=VEHICLE))
+
+
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.sampled_from([0.3, 1, 8]), st.sampled_from([1, 20, 100]), st.floats(0, 0.98))
 def test_a_merely_poor_model_is_not_taken_for_missing_predictions(seed, objects, stay, lost):

@@ -12,9 +12,9 @@ import numpy as np
 
 from simgap.core.check import MAX_LEFT_OUT, Doubt, missing_predictions
 from simgap.core.comparison import Comparison
-from simgap.core.dataset import predictions_by
+from simgap.core.dataset import CORNERS, predictions_by
 from simgap.core.ids import frame_names
-from simgap.tasks.detection.matching import Matches, frame_starts
+from simgap.tasks.detection.matching import Matches, frame_starts, nearest
 from simgap.tasks.detection.metrics import Selection
 
 # Minus the logarithm of a chance that is too small to believe: about one in a billion.
@@ -23,6 +23,7 @@ _MAX_SURPRISE = 20
 _MIN_RUN = 0.01
 # Objects of a class are alike if their heights lie within this factor.
 _HEIGHT_STEP = 1.5
+_SAME_OBJECT_IOU = 0.2
 # Objects in one frame do fail together, so empty frames must be this many times as common as by chance.
 _MAX_EXCESS = 5
 
@@ -62,10 +63,16 @@ class _Frames:
         return -np.log1p(-found / (objects + 2 * dwell))[self.stratum]
 
     def first_seen(self, objects: np.ndarray) -> np.ndarray:
-        """An object that stays for many frames is missed once, and not anew in each."""
-        ids, first = self.matches.identities[self.part.object_row[objects]], np.zeros(objects.sum(), bool)
-        first[np.unique(ids, return_index=True)[1]] = True
-        return first
+        """An object that stays for many frames is missed once, and not anew in each.
+
+        This goes by overlap, since some tools give a track's number to one object after another.
+        """
+        frame, corners = self.part.object_frame, self.matches.labels.select(CORNERS)
+        before = np.isin(frame + 1, frame[objects])
+        earlier = corners[self.part.object_row[before]].with_columns(index=frame[before] + 1)
+        boxes = corners[self.part.object_row[objects]].with_columns(index=frame[objects])
+        overlap = nearest(earlier, boxes, len(self.rows))[1]
+        return (overlap < _SAME_OBJECT_IOU) | (frame[objects] == frame[objects].min())
 
     def name(self, position: int) -> str:
         return frame_names(self.matches.dataset.frames[int(self.rows[position])])
