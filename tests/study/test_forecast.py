@@ -11,6 +11,7 @@ from planted_video import drift
 
 import simgap
 from simgap.cli import main
+from simgap.workflows.compare.calibration import weight_column
 
 DAY, NIGHT = World(frames=400, scene="day"), World(frames=150, scene="night", size=30)
 REAL = (DAY, NIGHT)
@@ -78,6 +79,14 @@ def test_the_interval_holds_the_real_score(validation):
     assert all(row.low < check.real < row.high for row, check in zip(rows, truth, strict=True))
     assert abs(rows[0].estimate - truth[0].real) < 0.02 < rows[0].sim - truth[0].real
     assert rows[0].high - rows[0].low < 0.15 and "assumes their mean gap" in rows[0].caveats[0]
+
+
+def test_a_validation_with_a_column_of_weights_for_each_check_still_serves(validation, tmp_path):
+    validation.save(tmp_path)
+    table = pl.read_parquet(path := tmp_path / "calibration.parquet")
+    weights = {f"weight_{at}": weight_column(at) for at in range(len(validation.checks) // len(MODELS))}
+    table.select("sequence", "frame", "simulator", **weights).write_parquet(path)
+    assert forecast(tmp_path).forecasts == forecast(validation).forecasts
 
 
 @pytest.mark.parametrize(("minimum", "status"), [(None, 0), (0.62, 1)])

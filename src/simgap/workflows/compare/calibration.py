@@ -64,6 +64,14 @@ def weight_column(position: int) -> pl.Expr:
     return pl.sum_horizontal(pl.col(rf"^{WEIGHT}\d+$") * (pl.col(rf"^{_OWNER}\d+$") == position))
 
 
+def with_owners(table: pl.DataFrame) -> pl.DataFrame:
+    """A stored table that does not say whose each weight is has a column of weights for each check."""
+    positions = (name.removeprefix(WEIGHT) for name in table.columns if name.startswith(WEIGHT))
+    return table.with_columns(
+        pl.lit(int(at)).alias(_OWNER + at) for at in positions if _OWNER + at not in table.columns
+    )
+
+
 def _packed(checks: Sequence[tuple[np.ndarray, np.ndarray]], tests: int) -> dict[str, np.ndarray]:
     """The table's columns, from each check's tests and their weights."""
     weights, owners = list[np.ndarray](), list[np.ndarray]()

@@ -14,7 +14,7 @@ from simgap.core.task import task_of
 from simgap.data.fingerprints import image_fingerprint, label_fingerprint
 from simgap.errors import InputError, some
 from simgap.translate.record import read_translation
-from simgap.workflows.compare.calibration import TABLE, WEIGHT, Calibration, count_tests
+from simgap.workflows.compare.calibration import TABLE, WEIGHT, Calibration, count_tests, with_owners
 from simgap.workflows.compare.findings import Findings
 from simgap.workflows.domains import Data, open_domain
 from simgap.workflows.load import Loaded, read_domains
@@ -58,7 +58,7 @@ class Validation:
             problem = f"the validation's {TABLE}.parquet is missing or damaged"
             raise InputError(problem, "Keep its whole folder, or run simgap compare again.") from error
         frames = dataset.frames.filter("labelled", present).select("index", *keys)
-        joined = frames.join(table, on=keys, nulls_equal=True, maintain_order="left")
+        joined = frames.join(with_owners(table), on=keys, nulls_equal=True, maintain_order="left")
         return joined.with_columns(pl.selectors.starts_with(WEIGHT) / pl.len().over(keys))
 
 
