@@ -115,6 +115,12 @@ def test_coco(tmp_path):
     assert (data.boxes["distance"].to_list(), data.predictions["distance"].to_list()) == ([12.5, None], [14])
 
 
+def test_a_key_in_two_spellings_is_one_column(tmp_path):
+    images = [{"id": 1, "Weather": "fog"}, {"id": 2, "weather": "rain"}, {"id": 3}]
+    path = saved(tmp_path, "a.json", {"images": images, "annotations": []})
+    assert own(simgap.read(path, format="coco"), "frames") == {"weather": ["fog", "rain", None]}
+
+
 def test_scalabel(tmp_path):
     label = {
         "category": "car",

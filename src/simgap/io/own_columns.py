@@ -35,6 +35,9 @@ def own_table(records: Sequence[Mapping[str, Any] | None], known: Collection[str
     """The marked columns of one mapping a row. Lists and nested mappings are left out."""
     keys = dict.fromkeys(key for record in records if record for key in record)
     spelled = {key.strip().lower(): key for key in keys}
+    if len(spelled) < len(keys):  # Such as `Weather` on some rows and `weather` on others.
+        folded = [{key.strip().lower(): cell for key, cell in (one or {}).items()} for one in records]
+        return own_table(folded, known)
     columns = []
     for name, mark in own_names(spelled, known).items():
         cells = (record.get(spelled[name]) if record else None for record in records)
