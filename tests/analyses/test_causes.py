@@ -165,6 +165,8 @@ def test_frames_that_a_rule_leaves_nearly_empty_are_not_uncovered():
     world = WORLD.but(frames=300, objects=14)
     found = findings(world.but(smallest=65), world, twin=5)
     assert found.explanation.bases[0].uncovered == [] and abs(found.causes[1].amount) < 0.01
+    # The like-for-like gap takes the labels as they are.
+    assert "one side may label objects that the other skips" in found.like_for_like[0].reason
 
 
 def test_whether_the_same_objects_fail():

@@ -62,7 +62,10 @@ class Mix:
         if self.uncovered > MAX_UNCOVERED:
             reason = f"The simulation has nothing like {self.uncovered:.0%} of the real data"
             worst = max(self.lacking, key=lambda one: one.real_share, default=None)
-            return reason + (f", above all {words.objects(worst, 'objects')}." if worst else ".")
+            reason += f", above all {words.objects(worst, 'objects')}." if worst else "."
+            if self.scene.paired and worst and worst.trait == "crowding":
+                reason += " As the frames are paired, one side may label objects that the other skips."
+            return reason
         return self.obstacle and f"The mixes cannot be matched, as {self.obstacle}."
 
     @cached_property
