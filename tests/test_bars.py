@@ -1,6 +1,7 @@
 import io
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -69,6 +70,14 @@ def test_a_log_gets_few_plain_lines_and_stdout_none(monkeypatch, capsys):
     first, second = log.getvalue().splitlines()
     assert first.startswith("Scoring: 2/20, ") and second.startswith("Scoring: 17/20, ")
     assert capsys.readouterr().out == ""
+
+
+def test_a_stream_that_can_only_write_is_a_log(monkeypatch):
+    written = []
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=written.append, flush=list))
+    with command(), step("Reading", at_once=True):
+        print("note", file=sys.stderr)
+    assert "".join(written) == "Reading\nnote\n"
 
 
 def test_it_can_be_turned_off(monkeypatch):

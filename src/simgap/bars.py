@@ -137,6 +137,13 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
 
 
+def _is_terminal(stream: TextIO) -> bool:
+    # A stream that feeds a logger often has only `write` and `flush`, and a closed one raises.
+    with suppress(AttributeError, ValueError):
+        return stream.isatty()
+    return False
+
+
 class _Display:
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -186,13 +193,13 @@ class _Display:
 
     def _draw(self, at_once: bool = False) -> None:
         # The garbage collector can end a generator's step at any moment, also in this thread.
-        if not (steps := self.steps.copy()) or self.stream.closed:
+        if not (steps := self.steps.copy()):
             return
         now = monotonic()
         for one in steps:
             one.sample(now)
         notebook = type(self.stream).__module__.startswith("ipykernel")
-        if not (notebook or (self.stream.isatty() and os.environ.get("TERM") != "dumb")):
+        if not (notebook or (_is_terminal(self.stream) and os.environ.get("TERM") != "dumb")):
             if at_once or now >= self.next_log:
                 self._write(describe(steps, now) + "\n")
                 self.next_log = now + LOG_INTERVAL
@@ -217,7 +224,7 @@ class _Printing:
 
     def write(self, text: str) -> int:
         with _display.lock:
-            if self.stream.isatty():
+            if _is_terminal(self.stream):
                 make_way()
             return self.stream.write(text)
 
