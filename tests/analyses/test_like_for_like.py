@@ -105,6 +105,12 @@ def test_a_users_column_is_matched_and_never_extrapolated_to():
     assert "weather fog" in lacking.untested
 
 
+def test_what_several_classes_lack_is_named_once_with_its_whole_share():
+    comparison = comparison_of(foggy(0, 0.3), foggy(1, 0), classes={"car": ["car"], "truck": ["truck"]})
+    (fog,) = RealMix.of(comparison).mix(comparison.scenes[0]).lacking
+    assert fog.name == "fog" and fog.real_share == pytest.approx(0.3, abs=0.04)
+
+
 def test_a_column_that_names_the_side_or_follows_the_model_hides_no_gap():
     def side(name, world, seed):
         data, random = world.dataset(name, seed), np.random.default_rng(seed)

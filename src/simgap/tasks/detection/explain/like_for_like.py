@@ -1,6 +1,6 @@
 """Simulated objects and frames weighted to the real mix, for the like-for-like gap and for `content`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -237,9 +237,16 @@ class _Weighted:
         """With what is uncovered, but not yet weighted."""
         scene, real = self.scene, self.scene.real
         lacking = _absent_classes(scene, classes) if scene.metric.over_classes else []
+        # What several classes lack is named once.
+        same = defaultdict[Condition, list[Condition]](list)
         for fit in self.fits:
             share = len(fit.problem.real.rows) / len(real.object_row)
-            lacking += [structs.replace(one, real_share=one.real_share * share) for _, one, _ in fit.lacking]
+            for _, one, _ in fit.lacking:
+                kind = structs.replace(one, real_share=0, sim_share=0)
+                same[kind].append(structs.replace(one, real_share=one.real_share * share))
+        lacking += [
+            structs.replace(own[0], real_share=sum(one.real_share for one in own)) for own in same.values()
+        ]
         named = {one.trait for one in lacking}
         lacking += [one for _, one, _ in self.by_frame.lacking if one.trait not in named]
         frames = self.by_frame.weights[0].sum() / self.parts[0].frame_weight.sum()
