@@ -189,3 +189,17 @@ def test_the_gallery_names_only_conditions_by_which_it_chose_its_cases():
     assert found.explanation.bases[0].shift.trait == "column weather"
     subjects = {one.finding: one.subject for one in found.galleries[0].groups}
     assert found.causes[1].cause == "content" and subjects["causes", 1] == "all scenes"
+
+
+def test_a_model_is_explained_alike_with_or_without_others():
+    """They share what depends on the labels. The second model's loose boxes call for a rule of its own."""
+    (real, on_real), (sim, on_sim) = WORLD.but(smallest=30).tables(0), HARDER.tables(1)
+    loose = on_sim.with_columns(right=1.2 * pl.col("right") - 0.2 * pl.col("left"))
+    together, alone = (
+        simgap.compare(
+            real, sim, real_predictions=dict.fromkeys(own, on_real), sim_predictions=own, classes=VEHICLE
+        ).findings
+        for own in ({"a": on_sim, "b": loose}, {"b": loose})
+    )
+    assert [one.model for one in together.explanation.styles] == ["b"]
+    assert (together.like_for_like[1:], together.causes[3:]) == (alone.like_for_like, alone.causes)
