@@ -269,3 +269,14 @@ def test_a_metric_of_frames_keeps_the_method_for_video(paired):
         mean_gap(*values, paired=bool(paired)),
     )
     assert (check.low, check.high) == pytest.approx((wanted.low, wanted.high))
+
+
+def test_a_scenario_that_fails_its_own_check_is_listed_once():
+    def runs(seed, shift):
+        scenario = np.repeat(["red", "blue", "green"], 40)
+        ttc = np.random.default_rng(seed).normal(3, 0.2, 120) + shift * (scenario == "red")
+        return pl.DataFrame({"run": range(120), "scenario": scenario, "ttc": ttc})
+
+    for by in (None, "scenario"):
+        checks = simgap.compare(runs(0, 0), runs(1, 1), metric="ttc", margin=0.3, by=by).checks
+        assert sum("red" in one.name and one.verdict == "different" for one in checks) == 1

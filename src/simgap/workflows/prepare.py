@@ -87,7 +87,10 @@ def prepare(study: Study) -> Prepared:
     options = task.settled(study.options)
     domains = [REAL, *(sim.name for sim in sims)]
     # Mistakes in the labels are reported before a model spends minutes on the images.
-    task.scoring.classes(datasets[:1] if options.real_labels else datasets, study.classes, options)
+    if options.real_labels:  # A labelling rule may name a simulator, which has no labels yet.
+        task.scoring.classes([real], study.classes, replace(options, label_rule=()))
+    else:
+        task.scoring.classes(datasets, study.classes, options)
     options = task.scoring.settled(datasets, options)
     stated_checks(options, datasets)
     colours = dict(zip(domains, colour_rules(options.road_colours, domains), strict=True))

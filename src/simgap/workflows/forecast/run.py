@@ -112,14 +112,13 @@ def run_forecast(
     with cluster(options.ray, device=options.device):
         opened = open_models(Study([], models, classes, options), task)
         loaded = run_models(loaded, opened, options)
-    dataset, ran = (
-        judged(loaded),
-        {one.name: (one, source) for one, (_, source) in zip(opened, models, strict=True)},
-    )
+    # The validation has checked its labelling rules on both sides, and they know this data by its name there.
+    dataset = replace(judged(loaded), name=validation.calibration.simulator)
+    ran = {one.name: (one, source) for one, (_, source) in zip(opened, models, strict=True)}
     # Class names that do not line up stop the run here, as they would have stopped the validation.
     named = set(dataset.boxes["class"].unique())
     labelled = {name: members for name, members in classes.items() if named.intersection(members)}
-    task.scoring.classes([dataset], labelled or classes or None, options)
+    task.scoring.classes([dataset], labelled or classes or None, replace(options, label_rule=()))
     if not dataset.frames["labelled"].any():
         raise InputError("no validated frame is left to score", " ".join(dataset.notes), dataset.path)
     checks, waivers = list[Check](), list[Waiver]()
