@@ -54,6 +54,8 @@ def test_real_labels_show_a_camera_offset():
     real, sim = WORLD.dataset("road", 0, 7), WORLD.but(shift=(12, 0)).dataset("sim", 1, 7)
     assert verdicts(compare(real, sim, paired=True)) == {"all": "equivalent"}
     assert verdicts(compare(real, sim, paired=True, real_labels=True)) == {"all": "different"}
+    back = {"paired": True, "real_labels": True, "label_rule": ["move:sim=12px,0px,12px,0px"]}
+    assert verdicts(compare(real, sim, **back)) == {"all": "equivalent"}
 
 
 @pytest.mark.parametrize("metric", ["ap", "recall", "frame-ap"])

@@ -65,6 +65,15 @@ def test_a_validated_model_gets_its_validated_scores(options):
     assert {row.name: row.sim for row in forecast(validation, 0.2).forecasts} == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize("side", ["real", "sim"])
+def test_a_rule_that_moves_one_side_holds_for_a_copy_under_another_name(side, tmp_path):
+    validation = validate(models={"v1": 0.3}, label_rule=[f"move:{side}=-50%,0%,50%,0%"])
+    labels, predictions = tables(SIM, 20, 0.3)
+    labels.write_csv(copy := tmp_path / "real.csv")
+    found = simgap.forecast(copy, validation=validation, sim_predictions=predictions)
+    assert found.forecasts[0].sim == pytest.approx(validation.checks[0].sim)
+
+
 def test_a_class_that_only_the_simulation_has_is_left_out_again():
     real, sim = World(frames=200, trucks=0).tables(1), World(frames=200).tables(2)
     given = {"real_predictions": real[1], "sim_predictions": sim[1], "classes": ["car", "truck"]}
