@@ -115,6 +115,10 @@ def _outliers(comparison: Comparison, scoring: Scoring, pooled: Check) -> list[C
     )
 
 
+def _figures(check: Check) -> tuple[object, ...]:
+    return check.simulator, check.model, check.class_, check.metric, check.real, check.sim, check.low
+
+
 def _missing(
     comparison: Comparison, ready: Prepared, pooled: Check, within: np.ndarray | None = None
 ) -> Iterator[tuple[Check, Doubt]]:
@@ -169,8 +173,11 @@ def _add(
         ready.notes.extend(note for note in part.notes if note not in ready.notes)
         checklist.add(check, [*about, *part.doubts, *_lacking(part, ready, classes), *own])
     if not stated:
+        # A check of --by may hold the very frames of a drive.
+        failed = {_figures(one) for one in checklist.checks if one.verdict == "different"}
         for check in _outliers(comparison, scoring, pooled):
-            checklist.add(check, about)
+            if _figures(check) not in failed:
+                checklist.add(check, about)
         for check, doubt in (
             *_missing(comparison, ready, pooled),
             *classes,
