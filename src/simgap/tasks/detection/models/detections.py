@@ -32,7 +32,6 @@ class Detections(NamedTuple):
 
 
 # A loaded detector: from images to one result an image, in order.
-# One that has the attribute `threads` may be called by so many at once.
 Predict = Callable[[list[Rgb]], Iterable[Detections]]
 # The name of each class index.
 ClassNames = Sequence[str] | Mapping[int, str]
@@ -72,7 +71,7 @@ def as_detections(output: object, classes: ClassNames | None = None) -> Detectio
 def _named(labels: list[Any], classes: ClassNames | None) -> NDArray[np.str_]:
     if classes is None:
         raise BadOutput(f"classes that are not text ({some(labels, 3)})", NAME_CLASSES)
-    names = classes if isinstance(classes, Mapping) else dict(enumerate(classes))
+    names = dict(classes if isinstance(classes, Mapping) else enumerate(classes))
     if unknown := [label for label in labels if label not in names]:
         raise BadOutput(
             f"the class index {unknown[0]}, which none of its {len(names)} `classes` has",

@@ -64,7 +64,6 @@ def detect(
         description=f"Running {detector.name}",
         skip_bad=skip_bad,
         gpu=detector.finds_gpu,
-        threads=lambda: getattr(detector.loaded, "threads", 1),
     )
     tables, skipped, contents = [pl.DataFrame(schema=SCHEMA)], [], digest()
     while chunk := list(islice(results, 1024)):
