@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -122,11 +123,27 @@ def test_an_image_overwritten_while_it_is_read_is_not_cached(images, monkeypatch
 def test_decoding_stays_a_few_batches_ahead(images, monkeypatch):
     decoded = []
     monkeypatch.setattr(frames, "read_rgb", lambda path: decoded.append(path) or read_rgb(path))
+    monkeypatch.setattr(frames, "cores", lambda: 2)
     results = map_frames(lambda *_: [{}], images * 50, fingerprint=None, description="", batch_size=1)
     next(results)
     time.sleep(0.05)  # Gives a reader without a bound its chance to run on.
     results.close()
-    assert 1 <= len(decoded) <= frames.BATCHES_AHEAD + 1
+    assert 1 <= len(decoded) <= frames.MIN_AHEAD + 1
+
+
+def test_work_that_allows_threads_gets_them_after_its_first_batch_and_keeps_its_order(images):
+    callers, together = [], threading.Barrier(2, timeout=30)
+
+    def work(pixels, paths):
+        callers.append(threading.current_thread())
+        if len(callers) > 1:
+            together.wait()
+        return [{"pixels": pixels[0]}]
+
+    files = (images * 5)[:5]
+    results = map_frames(work, files, fingerprint=None, description=None, batch_size=1, threads=lambda: 2)
+    assert [one.arrays["pixels"].tolist() for one in results] == [read_rgb(one).tolist() for one in files]
+    assert callers[0] is threading.current_thread() not in callers[1:]
 
 
 def test_a_cache_that_cannot_be_written_says_what_to_do(images, monkeypatch):

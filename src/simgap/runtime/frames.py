@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,13 @@ from simgap.runtime.cache import Arrays, Cache
 from simgap.runtime.digests import digest, file_digest, versions
 from simgap.runtime.files import SHARE
 from simgap.runtime.items import ahead
-from simgap.runtime.resources import GpuTest
+from simgap.runtime.resources import GpuTest, cores
 from simgap.runtime.workers import on_cluster, spread
 
 # Raise this when a change to simgap alters what any cached work gives for the same file.
 REVISION = 1
-BATCHES_AHEAD = 3
+# Batches that are decoded ahead, each in a thread: one for every two cores, within these limits.
+MIN_AHEAD, MAX_AHEAD = 3, 8
 
 Work = Callable[[list[Rgb], list[str | Path]], Iterable[Arrays]]
 Read = Callable[[str | Path], NDArray[Any]]
@@ -55,6 +58,7 @@ def map_frames(
     skip_bad: bool = False,
     gpu: bool | GpuTest = False,
     read: Read | None = None,
+    threads: Callable[[], int] = lambda: 1,
 ) -> Iterator[FrameResult]:
     """Yield one result for each image, in order.
 
@@ -62,20 +66,26 @@ def map_frames(
     messages, and returns named arrays for each. It is called from the caller's thread or on a cluster's
     workers, and not at all when everything is cached. `fingerprint` must change whenever its results would;
     None turns the cache off. `gpu` is as for `spread`, and `read` replaces `read_rgb`.
+    Once `work` has run, `threads()` says how many threads may call it at once.
     """
     key = None if fingerprint is None else digest(fingerprint, REVISION, versions("simgap", "pillow"))
     decode = read or read_rgb
 
     def run(paths: Sequence[str | Path]) -> Iterator[_Frame]:
         cache = None if key is None else Cache("frames", key)
-        for batch in ahead(
+        count = min(max(cores() // 2, MIN_AHEAD), MAX_AHEAD)
+        batches = ahead(
             lambda start: [_read(path, cache, decode) for path in paths[start : start + batch_size]],
             range(0, len(paths), batch_size),
-            BATCHES_AHEAD,
-            BATCHES_AHEAD,
-        ):
-            _finish(batch, work, cache)
-            yield from batch
+            count,
+            count,
+        )
+        finish = partial(_finish, work, cache)
+        for batch in batches:
+            needs_work = any(frame.pixels is not None for frame in batch)
+            yield from finish(batch)
+            if needs_work and (count := threads()) > 1:
+                yield from chain.from_iterable(ahead(finish, batches, count, count))
 
     def results() -> Iterator[FrameResult]:
         for position, frame in enumerate(spread(run, images, size=batch_size, gpu=gpu)):
@@ -107,13 +117,14 @@ def _read(path: str | Path, cache: Cache | None, decode: Read) -> _Frame:
     return _Frame(path, digest=content, pixels=pixels)
 
 
-def _finish(batch: list[_Frame], work: Work, cache: Cache | None) -> None:
+def _finish(work: Work, cache: Cache | None, batch: list[_Frame]) -> list[_Frame]:
     """Turn the batch's pixels into arrays. They are cached only once the whole batch has proved sound."""
     if not (pixels := [frame.pixels for frame in batch if frame.pixels is not None]):
-        return
+        return batch
     missed = [frame for frame in batch if frame.pixels is not None]
     outputs = work(pixels, [frame.path for frame in missed])
     for frame, arrays in list(zip(missed, outputs, strict=True)):
         frame.pixels, frame.arrays = None, arrays
         if cache and frame.digest:
             cache.put(frame.digest, arrays)
+    return batch
