@@ -12,6 +12,7 @@ from planted_video import drift
 import simgap
 from simgap.cli import main
 from simgap.workflows.compare.calibration import weight_column
+from simgap.workflows.forecast.view import charts
 
 DAY, NIGHT = World(frames=400, scene="day"), World(frames=150, scene="night", size=30)
 REAL = (DAY, NIGHT)
@@ -216,3 +217,9 @@ def test_runs_with_repeats_that_a_filter_tells_apart():
         simgap.forecast(percent[1], validation=on_a_hundred, min_score=0.7)
     crashed = runs(2, 4, 0.2, v4=2.3).with_columns(pl.when(pl.col("run") > 0).then("ttc"))
     assert not simgap.forecast(crashed, validation=validation, min_score=2).passed
+
+
+def test_the_checks_that_fail_have_the_first_charts(validation):
+    found = forecast(validation, min_score=0.55).findings
+    failing = [one.name for one in found.checks if one.verdict != "equivalent"]
+    assert "truck" in failing and [one.title for one in charts.scores(found)][: len(failing)] == failing

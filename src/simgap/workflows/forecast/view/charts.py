@@ -14,7 +14,9 @@ MAX_PANELS = 4
 
 def scores(findings: Findings) -> Iterator[Chart]:
     drawn = [row for row in findings.forecasts if row.learnt_from]
-    for name in list(dict.fromkeys(row.name for row in drawn))[:MAX_PANELS]:
+    failing = {one.name for one in findings.checks if one.verdict != "equivalent"}
+    names = sorted(dict.fromkeys(row.name for row in drawn), key=lambda name: name not in failing)
+    for name in names[:MAX_PANELS]:
         rows = [row for row in drawn if row.name == name]
         metric = task_of(findings).metric(rows[0].metric).title
         chart = Chart(Axis(f"simulated {metric}"), Axis(f"real {metric}"), name, height=330)
