@@ -50,3 +50,11 @@ def test_tables_in_the_wrong_order_are_refused():
     assert not simgap.compare(real, sim, **options).passed
     with pytest.raises(simgap.InputError, match="Give the real runs first"):
         simgap.compare(sim, real, **options)
+
+
+def test_a_chosen_domain_is_not_ignored(tmp_path):
+    TABLE.write_csv(path := tmp_path / "runs.csv")
+    with pytest.raises(simgap.InputError, match="a --variation for each"):
+        simgap.compare(path, variation="sim", margin=0.2)
+    result = simgap.compare(path, path, variation=["real", "sim"], margin=0.2)
+    assert [one.verdict for one in result.checks] == ["equivalent", "different"]

@@ -120,6 +120,11 @@ def make_study(
     sims = list(named.values()) or spec.as_list(sim)
     models, parsed = located_models(model), parse_classes(classes or {}) or None
     reading = taken(options, ReadingOptions)
+    if within and reading.get("variation"):
+        remedy = (
+            "To compare two domains alone, give the table as REAL and as SIM, with a --variation for each."
+        )
+        raise InputError("a table that is given alone is compared in all of its domains", remedy)
     if not sims:
         if not isinstance(real, str | Path) or Path(real).suffix.lower() != ".toml":
             remedy = (
