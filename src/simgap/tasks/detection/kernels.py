@@ -21,15 +21,15 @@ RECALLS = np.linspace(0, 1, 101)
 @compiled
 def group(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable order by small integer keys, and where each key starts in it."""
-    starts = np.zeros(groups + 2, np.int32)
+    starts, order = np.zeros(groups + 2, np.int32), np.empty(len(keys), np.int32)
+    keys, next_at = plain(keys), plain(starts)
     for key in keys:
-        starts[key + 2] += 1
+        next_at[key + 2] += 1
     for at in range(1, len(starts)):
-        starts[at] += starts[at - 1]
-    order = np.empty(len(keys), np.int32)
+        next_at[at] += next_at[at - 1]
     for at, key in enumerate(keys):
-        order[starts[key + 1]] = at
-        starts[key + 1] += 1
+        order[next_at[key + 1]] = at
+        next_at[key + 1] += 1
     return order, starts[:-1]
 
 
@@ -132,9 +132,10 @@ def match(
     taken = plain(np.zeros((len(labels), levels), np.bool_))
     near, near_overlap = plain(np.empty(len(labels), np.int64)), plain(np.empty(len(labels)))
     last_of_equals = similarity is None or similarity != CENTRE
-    lowest, highest = thresholds.min(), thresholds.max()
+    lowest, highest = float(thresholds.min()), float(thresholds.max())
     label_class, label_role, box_class = plain(label_class), plain(label_role), plain(box_class)
-    thresholds, rows, outcome = plain(thresholds), plain(rows), plain(outcome)
+    label_starts, thresholds = plain(label_starts), plain(thresholds)
+    rows, outcome = plain(rows), plain(outcome)
     if similarity is None:  # The others may divide by zero.
         labels, boxes = plain(labels), plain(boxes)
     for frame in range(len(box_starts) - 1):
@@ -200,7 +201,7 @@ def _totals(outcome: np.ndarray, weight: np.ndarray, first: int, last: int) -> t
     for at in range(first, last):
         hits += weight[at * step] * (outcome[at] == HIT)
         seen += weight[at * step] * (outcome[at] != IGNORED)
-    return np.float64(hits), np.float64(seen)
+    return hits, seen
 
 
 @compiled
@@ -215,14 +216,14 @@ def _average_precision(
     if hits != int(hits) or objects != int(objects):
         objects *= 1 - 1e-9  # Sums of weights round, and full recall must still be reached.
     area = best = 0.0
-    outcome, weight = plain(outcome), plain(weight)
+    outcome, weight, recalls, objects = plain(outcome), plain(weight), plain(RECALLS), float(objects)
     reached = _recalls_reached(hits / objects)
     for at in range(last - 1, first - 1, -1):
         gained = weight[at * step] * (outcome[at] == HIT)
         best = max(best, hits / max(seen, 1e-150) * (gained > 0))  # A branch would often be mispredicted.
         hits -= gained
         seen -= weight[at * step] * (outcome[at] != IGNORED)
-        if hits / objects < RECALLS[reached - 1]:
+        if hits / objects < recalls[reached - 1]:
             below = max(_recalls_reached(hits / objects), 1)
             area += best * (reached - below)
             for recall in range(below, min(reached, len(curve))):
@@ -286,6 +287,7 @@ def add_influence(
             continue
         first, last, each = starts[own], starts[own + 1], 1 / objects[own]
         hits, seen = _totals(outcome, weight, first, last)
+        seen = np.float64(seen)  # Rounding may leave 0, by which Python's own numbers do not divide.
         count, best, per_share = 0, -1.0, 0.0
         for at in range(last - 1, first - 1, -1):
             if outcome[at] == HIT and weight[at * step] > 0:
