@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from simgap.report.axes import Axis
 from simgap.report.figures import ACROSS, REAL, Chart
+from simgap.tasks.detection.report.score_charts import box_plots
+from simgap.tasks.detection.scores import ShapeRow
 
 
 def read(chart):
@@ -72,3 +74,9 @@ def test_a_missing_value_leaves_a_gap_and_names_stay_text():
         f"{name}?",
         *[name] * 3,
     ]
+
+
+def test_box_plots_of_counts_are_not_cut_off_at_one():
+    shapes = [ShapeRow("sim", "model", "all", domain, [0, 1, 2, 3, 7], []) for domain in ("real", "sim")]
+    (chart,) = box_plots(shapes, "false-positives-per-frame")
+    assert np.nanmax(chart.x.shares(chart.values("x"))) == 1

@@ -250,3 +250,4 @@ def test_a_low_score_is_not_blamed_on_the_simulation_and_rows_are_a_table():
     ]
     assert all("different" in text for text in (repr(result.checks), result.checks._repr_html_()))
     assert "(0, 0)" in repr(result.changes)
+    assert repr(type(result.checks)(result.checks * 30)).count("rig") >= 30 * len(result.checks)

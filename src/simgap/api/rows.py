@@ -19,9 +19,16 @@ class Rows(list[Row]):
         return pl.DataFrame(one for one in self.to_polars() if one.count() and not one.dtype.is_nested())
 
     def __repr__(self) -> str:
-        with pl.Config(tbl_cols=-1, tbl_width_chars=-1, tbl_hide_column_data_types=True, float_precision=3):
+        with _whole(), pl.Config(tbl_width_chars=-1):
             return repr(self._filled())
 
     def _repr_html_(self) -> str:
-        with pl.Config(tbl_hide_column_data_types=True, float_precision=3, fmt_str_lengths=200, tbl_rows=50):
+        with _whole():
             return self._filled()._repr_html_()
+
+
+def _whole() -> pl.Config:
+    """Polars would leave out the middle rows, and with them perhaps the one check that fails."""
+    return pl.Config(
+        tbl_rows=-1, tbl_cols=-1, fmt_str_lengths=300, tbl_hide_column_data_types=True, float_precision=3
+    )

@@ -18,10 +18,12 @@ def _scenes(shapes: Sequence[ShapeRow], most: int) -> list[tuple[ShapeRow, Shape
 
 def box_plots(shapes: Sequence[ShapeRow], metric: str) -> Iterator[Chart]:
     every = _scenes(shapes, MAX_SCENES)
+    # A count, such as that of false positives, may pass 1.
+    end = max([1, *(value for row in shapes[: 2 * MAX_SCENES] for value in row.percentiles)])
     for start in range(0, len(every), _SCENES_A_PANEL):
         scenes = every[start : start + _SCENES_A_PANEL]
         chart = rows_chart(
-            [real.scene for real, _ in scenes], Axis(wording.metric_name(metric), 0, 1), row=50
+            [real.scene for real, _ in scenes], Axis(wording.metric_name(metric), 0, end), row=50
         )
         for at, (real, sim) in enumerate(scenes):
             chart.box(real.percentiles, at - 0.19, REAL, 0.32, name="real")
