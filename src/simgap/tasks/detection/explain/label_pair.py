@@ -157,7 +157,7 @@ class LabelPair:
             self.memo[side, trait] = _OF_FRAME[trait](self._roles[side], len(self.datasets[side].frames))
         return pl.Series(trait, self.memo[side, trait])
 
-    def _with_traits(self, side: int, labels: pl.DataFrame | pl.LazyFrame) -> pl.LazyFrame:
+    def _with_traits(self, side: int, labels: pl.DataFrame) -> pl.LazyFrame:
         width, height = (pl.lit(pl.Series(own)).gather(pl.col("index")) for own in self.sizes[side].T)
         left, right = pl.col("left"), pl.col("right")
         room = pl.min_horizontal(left / width, 1 - right / width, 1 - pl.col("bottom") / height)
@@ -187,7 +187,7 @@ class LabelPair:
     def labels_at(self, side: int, rows: pl.Series, columns: Collection[str]) -> pl.DataFrame:
         """Part of `labels`, which on large data takes too much memory. A null gives a row of nulls."""
         further = (self._of_frame(side, trait) for trait in _OF_FRAME if trait in columns)
-        some = self._roles[side].lazy().with_columns(further).select(pl.all().gather(rows))
+        some = self._roles[side].with_columns(further).select(pl.all().gather(rows))
         return self._with_traits(side, some).select(*{"index", *columns}).collect()
 
     @cached_property
