@@ -20,7 +20,7 @@ from simgap.errors import InputError, some
 from simgap.images.effects import Effects
 from simgap.images.files import BadImage, Rgb, read_size
 from simgap.runtime import Arrays, FrameResult, bytes_digest, cluster, digest, file_digest, map_frames
-from simgap.runtime.items import MAX_THREADS, ahead
+from simgap.runtime.items import ahead
 from simgap.runtime.output import Output
 from simgap.runtime.records import UNVERIFIED, Digests
 from simgap.runtime.resources import cores
@@ -33,7 +33,8 @@ from simgap.translate.record import RECORD, Translation, read_translation
 from simgap.translate.stored import as_json
 from simgap.translate.translator import Translator
 
-BATCH_SIZE, ENCODERS = 16, 4
+# Each thread that applies a camera holds a batch of frames in memory.
+BATCH_SIZE, THREADS = 16, 4
 
 
 @dataclass(frozen=True)
@@ -275,7 +276,7 @@ def _map(
 
     def work(frames: list[Rgb], _: object) -> Iterator[Arrays]:
         made = (translator.loaded(resized(frame, *size[::-1]) if size else frame) for frame in frames)
-        return map(_encoded, made) if is_camera else ahead(_encoded, made, ENCODERS, len(frames))
+        return map(_encoded, made) if is_camera else ahead(_encoded, made, THREADS, len(frames))
 
     return map_frames(
         work,
@@ -287,7 +288,7 @@ def _map(
         gpu=not is_camera,
         read=drawn.read if drawn else None,
         # A network spreads each frame over the cores itself.
-        threads=lambda: min(cores(), MAX_THREADS) if is_camera else 1,
+        threads=lambda: min(cores(), THREADS) if is_camera else 1,
     )
 
 
