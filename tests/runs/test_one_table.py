@@ -52,9 +52,12 @@ def test_tables_in_the_wrong_order_are_refused():
         simgap.compare(sim, real, **options)
 
 
-def test_a_chosen_domain_is_not_ignored(tmp_path):
-    TABLE.write_csv(path := tmp_path / "runs.csv")
-    with pytest.raises(simgap.InputError, match="a --variation for each"):
-        simgap.compare(path, variation="sim", margin=0.2)
-    result = simgap.compare(path, path, variation=["real", "sim"], margin=0.2)
-    assert [one.verdict for one in result.checks] == ["equivalent", "different"]
+def test_a_variation_chooses_one_simulator():
+    result = simgap.compare(TABLE, variation="Sim", margin=0.2)
+    assert [(one.simulator, one.verdict) for one in result.checks] == [
+        ("sim", "equivalent"),
+        ("sim", "different"),
+    ]
+    for name in ("rig", "real"):
+        with pytest.raises(simgap.InputError, match="Choose from sim, vil"):
+            simgap.compare(TABLE, variation=name, margin=0.2)

@@ -22,7 +22,7 @@ from simgap.core.like_for_like import LikeForLikeRow
 from simgap.core.options import Classes, ReadingOptions, parse_classes, taken
 from simgap.core.task import task_with_input, task_with_metric
 from simgap.data.memory import in_memory
-from simgap.errors import InputError
+from simgap.errors import InputError, some
 from simgap.tasks.runs.formats.table import domains_in
 from simgap.workflows import study as spec
 from simgap.workflows.compare.changes import ChangeRow
@@ -116,15 +116,14 @@ def make_study(
 ) -> Study:
     named = sim if isinstance(sim, Mapping) and not in_memory(sim) else {}
     within = [] if named or spec.as_list(sim) else domains_in(real)
+    if within and (chosen := options.get("variation")):
+        if chosen.lower() not in within[1:]:
+            raise InputError(f"there is no simulator {chosen}", f"Choose from {some(within[1:])}.")
+        within = [within[0], chosen.lower()]
     named = named or dict.fromkeys(within[1:], real)
     sims = list(named.values()) or spec.as_list(sim)
     models, parsed = located_models(model), parse_classes(classes or {}) or None
     reading = taken(options, ReadingOptions)
-    if within and reading.get("variation"):
-        remedy = (
-            "To compare two domains alone, give the table as REAL and as SIM, with a --variation for each."
-        )
-        raise InputError("a table that is given alone is compared in all of its domains", remedy)
     if not sims:
         if not isinstance(real, str | Path) or Path(real).suffix.lower() != ".toml":
             remedy = (
