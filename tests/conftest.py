@@ -8,6 +8,9 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 # Progress is drawn after a delay, so what a test reads from stderr would depend on the machine's speed.
 os.environ["SIMGAP_PROGRESS"] = "0"
+# Each worker has one core, on which further threads would only spin.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from simgap.errors import InputError
 from simgap.runtime import cluster
 
 HERE = Path(__file__).parent
-PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
+PYTEST = ["-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider"]
 
 
 @pytest.fixture
