@@ -1,6 +1,7 @@
 """`compare`: read, run the models, match once, and ask every question that the inputs allow."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from threadpoolctl import threadpool_limits
@@ -117,7 +118,8 @@ def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
     sections = ready.task.sections
     run = Run(datasets, pairings, layouts, classes, options, comparisons, album, rescored)
     # Their matrices are small, so BLAS's threads would only spin, on the core that other work needs.
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
+        inputs = pool.map(describe, ready.loaded, ready.domains)  # Hashing large files takes seconds.
         own = sections.analyse(run)
     advice, like_for_like = own.pop("advice", []), own.pop("like_for_like", [])
     if "experiments" in options.with_:
@@ -147,7 +149,7 @@ def _analyse(study: Study, ready: Prepared) -> Outcome[Findings]:
         versions=library_versions(bool(ready.ran)),
         options=options,
         classes=classes,
-        inputs=[describe(*named) for named in zip(ready.loaded, ready.domains, strict=True)],
+        inputs=list(inputs),
         models=models,
         simulators=[
             _simulator(real, album, *parts)
