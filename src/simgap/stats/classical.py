@@ -14,7 +14,7 @@ ALPHA = 0.05
 # The Shapiro-Wilk p-value is not accurate past this, so longer series are thinned evenly.
 _MAX_FOR_SHAPIRO = 5000
 # The Kolmogorov-Smirnov p-value is exact up to these sizes of the smaller and the larger sample.
-_MAX_FOR_EXACT_KS = 1000, 100_000
+_MAX_EXACT_SMALLER, _MAX_EXACT_LARGER = 1000, 100_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def kolmogorov_smirnov(first: np.ndarray, second: np.ndarray) -> tuple[float, fl
     few, many = sorted((np.sort(first), np.sort(second)), key=len)
     m, n, both = len(few), len(many), np.concatenate([few, many])
     apart = int(np.abs(n * few.searchsorted(both, "right") - m * many.searchsorted(both, "right")).max())
-    if m > _MAX_FOR_EXACT_KS[0] or n > _MAX_FOR_EXACT_KS[1]:
+    if m > _MAX_EXACT_SMALLER or n > _MAX_EXACT_LARGER:
         return apart / (m * n), float(special.kolmogorov(apart / math.sqrt(m * n * (m + n))))
     return apart / (m * n), max(1 - _share_within(m, n, apart), 0)
 

@@ -24,6 +24,7 @@ from simgap.tasks.detection.matching import (
     frame_starts,
     label_roles,
 )
+from simgap.tasks.detection.metrics import ranges
 from simgap.tasks.detection.min_size import min_sizes
 from simgap.tasks.tracking import assignment
 from simgap.tasks.tracking.assignment import EPSILON, Pairs
@@ -73,8 +74,7 @@ class Tracks(Matches):
         return frame_starts(self._rows, len(self.dataset.frames))
 
     def select(self, frames: np.ndarray) -> Boxes:  # type: ignore[override]
-        first, counts = self._starts[frames], self._starts[frames + 1] - self._starts[frames]
-        rows = np.arange(counts.sum()) + np.repeat(first - (counts.cumsum() - counts), counts)
+        rows, counts = ranges(self._starts, frames), self._starts[frames + 1] - self._starts[frames]
         table = self._rows[rows].with_columns(index=np.repeat(np.arange(len(frames)), counts))
         return Boxes(np.ones(len(frames)), table, self.options.iou, self.totals)
 
