@@ -31,7 +31,7 @@ from simgap.cli import main
 from simgap.core.dataset import CORNERS
 from simgap.data.reading import add_prediction_file
 from simgap.tasks.detection import validation
-from simgap.tasks.detection.matching import nearest
+from simgap.tasks.detection.overlaps import nearest
 from simgap.tasks.detection.reading import DetectionReading
 from simgap.tasks.detection.validation import refusals
 from simgap.workflows import load

@@ -9,10 +9,11 @@ from pycocotools.cocoeval import COCOeval
 
 import simgap
 from simgap.core.options import Options
-from simgap.tasks.detection import matching
+from simgap.tasks.detection import matching, overlaps
 from simgap.tasks.detection.confusion import confusion
 from simgap.tasks.detection.matching import match
 from simgap.tasks.detection.metrics import AP, FRAME_AP, MAP, METRICS
+from simgap.tasks.detection.overlaps import best_first
 from simgap.tasks.detection.score_cuts import highest_cut
 
 VEHICLE = {"vehicle": ["vehicle", "car", "van", "truck", "bus"]}
@@ -183,7 +184,7 @@ def test_the_coco_apis_published_result(data):
 )
 def test_best_first_is_a_stable_sort(scores):
     table = pl.DataFrame({"score": scores}, {"score": pl.Float64})
-    assert matching.best_first(table).tolist() == sorted(range(len(scores)), key=lambda at: -scores[at])
+    assert best_first(table).tolist() == sorted(range(len(scores)), key=lambda at: -scores[at])
 
 
 @pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
@@ -203,5 +204,6 @@ def test_pieces_of_frames_change_nothing(monkeypatch):
         return matches.outcomes, matches.table().rows(), matches.behaviour()
 
     whole = scored()
-    monkeypatch.setattr(matching, "frame_pieces", lambda *_: [(0, 7), (7, 8), (8, 50)])
+    for module in (matching, overlaps):
+        monkeypatch.setattr(module, "frame_pieces", lambda *_: [(0, 7), (7, 8), (8, 50)])
     np.testing.assert_equal(scored(), whole)

@@ -17,7 +17,8 @@ from simgap.core.dataset import CORNERS
 from simgap.images.drawing import Shape
 from simgap.tasks.detection.case_topics import topics
 from simgap.tasks.detection.kernels import EVERY_CLASS, FALSE, HIT
-from simgap.tasks.detection.matching import COUNTS, Matches, nearest
+from simgap.tasks.detection.matching import COUNTS, Matches
+from simgap.tasks.detection.overlaps import nearest
 
 # A detector's output under this score is mostly noise, and would swell the page.
 MIN_SCORE = 0.05

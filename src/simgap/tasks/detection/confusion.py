@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from simgap.tasks.detection.kernels import COUNTED, FALSE, HIT
-from simgap.tasks.detection.matching import Matches, best_first, match_boxes
+from simgap.tasks.detection.matching import Matches
+from simgap.tasks.detection.overlaps import best_first, match_boxes
 
 
 def confusion(matches: Matches, frames: np.ndarray) -> pl.DataFrame:

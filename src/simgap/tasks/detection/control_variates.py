@@ -17,7 +17,7 @@ from simgap.core.options import ClassMap, Options
 from simgap.core.task import task_of
 from simgap.stats.control_variates import ControlVariates, local_level
 from simgap.tasks.detection.classes import class_index
-from simgap.tasks.detection.matching import corners
+from simgap.tasks.detection.overlaps import corners
 from simgap.tasks.detection.tracks import Boxes, Tracks, follow, rank
 
 # Two models' boxes are of one object from this IoU.

@@ -6,7 +6,8 @@ from functools import partial
 import polars as pl
 
 from simgap.core.scenes import scene_names
-from simgap.tasks.detection.matching import Matches, frame_pieces
+from simgap.tasks.detection.matching import Matches
+from simgap.tasks.detection.overlaps import frame_pieces
 
 _BOXES_AT_ONCE = 500_000
 _PLACE = ("labelled", "scene", "sequence", "frame")

@@ -2,13 +2,12 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from simgap.core.dataset import CORNERS, DONT_CARE, IMAGE_CORNERS, SOLID, Dataset
+from simgap.core.dataset import CORNERS, DONT_CARE, Dataset
 from simgap.core.metric import Metric
 from simgap.core.options import ClassMap, Options
 from simgap.core.scored import ObjectFilter, Scored
@@ -20,7 +19,6 @@ from simgap.tasks.detection.behaviour import detection_error, mean_score
 from simgap.tasks.detection.classes import class_index
 from simgap.tasks.detection.identities import identities
 from simgap.tasks.detection.kernels import (
-    CENTRE,
     COUNTED,
     EVERY_CLASS,
     FALSE,
@@ -33,15 +31,19 @@ from simgap.tasks.detection.kernels import (
 from simgap.tasks.detection.label_rules import ruled_labels, ruled_tables
 from simgap.tasks.detection.metrics import MAP, METRICS, Selection, ones
 from simgap.tasks.detection.min_size import min_sizes
+from simgap.tasks.detection.overlaps import (
+    BOXES_AT_ONCE,
+    as_int32,
+    best_first,
+    frame_pieces,
+    frame_starts,
+    match_boxes,
+)
 from simgap.threads import cached, in_threads
 
 # After the chosen IoU come COCO's ten, for `map`.
 _COCO_LEVELS = np.linspace(0.5, 0.95, 10)
 SHORT_SIDE = pl.min_horizontal(pl.col("right") - pl.col("left"), pl.col("bottom") - pl.col("top"))
-
-
-# Work goes by pieces of about so many boxes, whose copies stay in the processor's cache.
-_BOXES_AT_ONCE = 2**15
 
 
 def _too_small(dataset: Dataset, boxes: pl.DataFrame, options: Options) -> pl.Expr:
@@ -82,94 +84,6 @@ def _label_roles(dataset: Dataset, classes: ClassMap, options: Options) -> pl.Da
 COUNTS = (pl.col("class_id") >= 0) & (pl.col("role") == COUNTED)
 # The predictions that are counted and drawn. Only AP also uses the weak ones.
 DETECTED = (pl.col("class_id") >= 0) & ~pl.col("weak")
-
-
-def _int32(column: pl.Series) -> np.ndarray:
-    """Read-only, and without a copy."""
-    values = column.to_numpy()
-    return values.view(np.int32) if values.dtype == np.uint32 else values.astype(np.int32, copy=False)
-
-
-def corners(boxes: pl.DataFrame) -> np.ndarray:
-    return boxes.select(CORNERS).to_numpy(order="c", writable=True)
-
-
-def frame_starts(boxes: pl.DataFrame, frames: int) -> np.ndarray:
-    return np.searchsorted(boxes["index"].to_numpy(), np.arange(frames + 1, dtype=np.uint32))
-
-
-def nearest(labels: pl.DataFrame, boxes: pl.DataFrame, frames: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each box, the row of `labels` that it overlaps most, whatever its class, and their IoU."""
-    starts = frame_starts(labels, frames)
-    return kernels.nearest(corners(labels), starts, corners(boxes), _int32(boxes["index"]).copy())
-
-
-def best_first(boxes: pl.DataFrame) -> np.ndarray:
-    """Rows by falling score. Ties keep their order, as in COCO."""
-    # NumPy sorts plain integers several times as fast as it finds a stable order. So the leading bits of each
-    # score are joined with its row, and the few scores that differ only in the other bits are mended after.
-    scores = boxes["score"].cast(pl.Float64).fill_null(np.inf).to_numpy()
-    keys, row_bits = (0 - scores).view(np.int64), (1 << len(scores).bit_length()) - 1
-    np.bitwise_xor(keys, np.iinfo(np.int64).max, out=keys, where=keys < 0)
-    keys &= ~row_bits
-    keys |= np.arange(len(keys), dtype=np.int32)
-    keys.sort()
-    keys &= row_bits
-    order, scores = keys.astype(np.int32), scores[keys]
-    return order[np.argsort(-scores, kind="stable")] if (scores[1:] > scores[:-1]).any() else order
-
-
-def frame_pieces(frames: int, boxes: int, size: int = _BOXES_AT_ONCE) -> list[tuple[int, int]]:
-    """The first frame of each piece of about `size` boxes, and the frame after its last."""
-    return list(pairwise([*range(0, max(frames, 1), frames * size // (boxes + 1) + 1), frames]))
-
-
-def match_boxes(
-    labels: pl.DataFrame,
-    boxes: pl.DataFrame,
-    order: np.ndarray,
-    frames: int,
-    levels: np.ndarray,
-    similarity: int = IOU_2D,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Match the `order` rows of `boxes`, in that order, to `labels`, which come by frame.
-
-    `levels` are the least similarities: one row for all classes, or one for each. The outcomes have a row for
-    each level, and a last one that is left to the caller.
-    """
-    by_frame, box_starts = kernels.group(_int32(boxes["index"])[order], frames)
-    class_id, label_starts = _int32(boxes["class_id"]), frame_starts(labels, frames)
-    if levels.ndim == 1:
-        levels = np.tile(levels, (class_id.max(initial=0) + 1, 1))
-    levels = levels if similarity == CENTRE else np.minimum(levels, 1 - 1e-10)
-    shape = CORNERS if similarity == IOU_2D else (*IMAGE_CORNERS, *SOLID)
-    label_shape, box_shape = ([table[name].to_numpy() for name in shape] for table in (labels, boxes))
-    label_class, role = _int32(labels["class_id"]), labels["role"].to_numpy()
-    outcomes = np.zeros((levels.shape[1] + 1, len(boxes)), np.int8)
-    partner, overlap = np.full(len(boxes), -1, np.int32), np.zeros(len(boxes))
-
-    def match_piece(ends: tuple[int, int]) -> None:
-        own, starts = (one[ends[0] : ends[1] + 1] for one in (label_starts, box_starts))
-        held, rows = slice(own[0], own[-1]), order[by_frame[starts[0] : starts[-1]]].astype(np.intp)
-        kernels.match(
-            np.stack([column[held] for column in label_shape], axis=1, dtype=float),
-            label_class[held].copy(),
-            role[held].astype(np.int8),
-            own - own[0],
-            np.stack([column[rows] for column in box_shape], axis=1, dtype=float),
-            class_id[rows],
-            starts - starts[0],
-            levels,
-            None if similarity == IOU_2D else similarity,
-            rows,
-            own[0],
-            outcomes,
-            partner,
-            overlap,
-        )
-
-    in_threads(match_piece, frame_pieces(frames, len(order)), len(order))
-    return outcomes, partner, overlap
 
 
 @dataclass(frozen=True)
@@ -224,17 +138,17 @@ class Matches(Scored):
         frames = len(self.dataset.frames)
         counted = self.labels.lazy().with_row_index("row").filter(COUNTS).select("row", "index", "class_id")
         objects, ranked = counted.collect(), self.ranked.astype(np.int32, copy=False)
-        class_id = _int32(self.predictions["class_id"])
+        class_id = as_int32(self.predictions["class_id"])
         whole = Selection(
             frame_weight=np.ones(frames),
             outcomes=self.outcomes,
             row=ranked,
-            frame=_int32(self.predictions["index"])[ranked],
+            frame=as_int32(self.predictions["index"])[ranked],
             weight=ones(len(ranked)),
             class_starts=np.array(
                 [bisect_left(ranked, at, key=class_id.item) for at in range(len(self.classes) + 1)], np.int32
             ),
-            object_row=_int32(objects["row"]).copy(),
+            object_row=as_int32(objects["row"]).copy(),
             object_class_id=objects["class_id"].cast(pl.Int16).to_numpy(writable=True),
             object_weight=ones(len(objects)),
             object_starts=frame_starts(objects, frames).astype(np.int32),
@@ -296,7 +210,7 @@ class Matches(Scored):
             own = areas[slice(*ends)]
             return detection_error(labels, self.labels, found, own), mean_score(detected, len(own))
 
-        found = in_threads(of_piece, frame_pieces(len(areas), boxes, 16 * _BOXES_AT_ONCE), boxes)
+        found = in_threads(of_piece, frame_pieces(len(areas), boxes, 16 * BOXES_AT_ONCE), boxes)
         return dict(zip(("prediction_error", "confidence"), np.concatenate(found, axis=1), strict=True))
 
     def table_rows(self, start: int, stop: int) -> pl.DataFrame:
@@ -382,7 +296,7 @@ def match_tables(
     order, levels = kind.order(boxes, options), kind.levels(classes or {"": []}, options)
     if not coco_levels and kind.similarity(options) == IOU_2D:
         levels = levels[:, :1]
-    class_id = _int32(boxes["class_id"])[order]
+    class_id = as_int32(boxes["class_id"])[order]
     if class_id.min(initial=0) < 0:
         order, class_id = order[class_id >= 0], class_id[class_id >= 0]
     ranked = order[kernels.group(class_id, len(classes))[0]]

@@ -14,8 +14,9 @@ from simgap.core.check import MAX_LEFT_OUT, Doubt, missing_predictions
 from simgap.core.comparison import Comparison
 from simgap.core.dataset import CORNERS, predictions_by
 from simgap.core.ids import frame_names
-from simgap.tasks.detection.matching import Matches, frame_starts, nearest
+from simgap.tasks.detection.matching import Matches
 from simgap.tasks.detection.metrics import Selection
+from simgap.tasks.detection.overlaps import frame_starts, nearest
 
 # Minus the logarithm of a chance that is too small to believe: about one in a billion.
 _MAX_SURPRISE = 20

@@ -7,7 +7,8 @@ from simgap.core.comparison import Comparison
 from simgap.core.dataset import CORNERS, Dataset
 from simgap.core.translations import Changes, Fault, Grid, Link, Translations, carried, zoom
 from simgap.tasks.detection.kernels import FALSE, HIT
-from simgap.tasks.detection.matching import DETECTED, SHORT_SIDE, Matches, nearest
+from simgap.tasks.detection.matching import DETECTED, SHORT_SIDE, Matches
+from simgap.tasks.detection.overlaps import nearest
 
 # The score from which the model is sure, the IoU of two boxes of one object, and the size that counts.
 SURE, SAME_OBJECT, MIN_SIDE = 0.5, 0.3, 16

@@ -13,8 +13,9 @@ from simgap.core.scored import ObjectFilter
 from simgap.tasks.detection.attributes import attributes, narrowed
 from simgap.tasks.detection.behaviour import mean_score
 from simgap.tasks.detection.kernels import CENTRE, HIT, IOU_3D, IOU_BEV
-from simgap.tasks.detection.matching import COUNTS, Matches, best_first
+from simgap.tasks.detection.matching import COUNTS, Matches
 from simgap.tasks.detection.metrics import Selection
+from simgap.tasks.detection.overlaps import best_first
 from simgap.tasks.detection3d import metrics
 from simgap.tasks.detection3d.metrics import CentreSelection
 from simgap.tasks.detection3d.panorama import as_in_image

@@ -16,7 +16,8 @@ from simgap.core.pictures import Pictures, Table
 from simgap.images.drawing import Shape
 from simgap.tasks.detection.cases import DetectionCases
 from simgap.tasks.detection.kernels import CENTRE, FALSE
-from simgap.tasks.detection.matching import DETECTED, Matches, best_first, match_boxes
+from simgap.tasks.detection.matching import DETECTED, Matches
+from simgap.tasks.detection.overlaps import best_first, match_boxes
 from simgap.tasks.detection.pictures import DetectionPictures, class_tables
 from simgap.tasks.detection.solids import DISTANCE
 from simgap.tasks.detection3d.panorama import as_in_image

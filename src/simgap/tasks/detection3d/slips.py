@@ -13,7 +13,7 @@ from simgap.core.dataset import IMAGE_CORNERS, SOLID, Dataset
 from simgap.core.reading import Place
 from simgap.errors import InputError
 from simgap.tasks.detection.kernels import CENTRE, COUNTED
-from simgap.tasks.detection.matching import best_first, match_boxes
+from simgap.tasks.detection.overlaps import best_first, match_boxes
 from simgap.tasks.detection.solids import vertical_axis
 
 SIZES = SOLID[3:6]

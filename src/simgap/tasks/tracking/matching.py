@@ -16,16 +16,10 @@ from simgap.tasks.detection.attributes import attributes
 from simgap.tasks.detection.classes import class_index
 from simgap.tasks.detection.kernels import COUNTED, EVERY_CLASS, FALSE, HIT, IGNORED, REGION, SPARE
 from simgap.tasks.detection.label_rules import ruled_tables
-from simgap.tasks.detection.matching import (
-    COUNTS,
-    SHORT_SIDE,
-    Matches,
-    corners,
-    frame_starts,
-    label_roles,
-)
+from simgap.tasks.detection.matching import COUNTS, SHORT_SIDE, Matches, label_roles
 from simgap.tasks.detection.metrics import ranges
 from simgap.tasks.detection.min_size import min_sizes
+from simgap.tasks.detection.overlaps import corners, frame_starts
 from simgap.tasks.tracking import assignment
 from simgap.tasks.tracking.assignment import EPSILON, Pairs
 from simgap.tasks.tracking.metrics import METRICS, Boxes

@@ -22,7 +22,7 @@ from simgap.tasks.detection.explain.paired_objects import PairedObjects
 from simgap.tasks.detection.explain.relabelling import Relabelled
 from simgap.tasks.detection.explain.sample import Shortfall
 from simgap.tasks.detection.label_rules import IN_PIXELS, Skip, past
-from simgap.tasks.detection.matching import nearest
+from simgap.tasks.detection.overlaps import nearest
 
 _MAX_SCENES = 3
 # A shift in the mix of this many percentage points is worth stating even if its cost could be chance.

@@ -12,7 +12,8 @@ from simgap.stats.variance import effective_count
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.explain.paired_objects import PairedObjects
 from simgap.tasks.detection.label_rules import WHOLE_OR_VISIBLE, Move, drawn_otherwise
-from simgap.tasks.detection.matching import COUNTS, Matches, corners, nearest
+from simgap.tasks.detection.matching import COUNTS, Matches
+from simgap.tasks.detection.overlaps import corners, nearest
 
 _MIN_OBJECTS, _MAX_OBJECTS = 15, 20_000
 # A prediction is of an object from this IoU.

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from simgap.tasks.detection.matching import Matches, nearest
+from simgap.tasks.detection.matching import Matches
+from simgap.tasks.detection.overlaps import nearest
 
 
 def signs(matches: Matches, second: Matches | None, heights: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ from simgap.data.scenes import lay_out
 from simgap.stats.groups import Groups
 from simgap.tasks.detection import kernels
 from simgap.tasks.detection.label_rules import IN_PIXELS, TRAITS
-from simgap.tasks.detection.matching import COUNTS, corners, frame_starts, label_roles
+from simgap.tasks.detection.matching import COUNTS, label_roles
+from simgap.tasks.detection.overlaps import corners, frame_starts
 
 SHARES = ("occlusion", "truncation")
 # What the boxes show of each, for where a side does not record it.

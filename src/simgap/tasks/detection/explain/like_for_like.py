@@ -24,8 +24,9 @@ from simgap.tasks.detection.explain.traits import find_traits, recounted
 from simgap.tasks.detection.explain.weighting import MIN_ROWS, Adjusted, Fit, Problem, Rows, adjusted, fits
 from simgap.tasks.detection.kernels import HIT
 from simgap.tasks.detection.label_rules import ON_OBJECT
-from simgap.tasks.detection.matching import COUNTS, Matches, nearest
+from simgap.tasks.detection.matching import COUNTS, Matches
 from simgap.tasks.detection.metrics import Selection
+from simgap.tasks.detection.overlaps import nearest
 
 # The optional traits are dropped if the weights then leave less than this share of the simulated rows.
 # Frames carry only the false positives on the background, for which uneven weights are worth less.

@@ -9,7 +9,7 @@ from simgap.core.dataset import CORNERS
 from simgap.stats.groups import Groups
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.kernels import COUNTED, REGION
-from simgap.tasks.detection.matching import best_first, corners, match_boxes
+from simgap.tasks.detection.overlaps import best_first, corners, match_boxes
 
 _MIN_PAIRS = 10
 # Below this many pixels, an offset is within what labellers differ by.

@@ -20,8 +20,9 @@ from simgap.stats.gap import Measure, Sampling, difference
 from simgap.stats.groups import quantiles
 from simgap.tasks.detection import kernels
 from simgap.tasks.detection.explain.label_pair import LabelPair
-from simgap.tasks.detection.matching import Matches, corners, frame_starts
+from simgap.tasks.detection.matching import Matches
 from simgap.tasks.detection.metrics import ranges
+from simgap.tasks.detection.overlaps import corners, frame_starts
 
 MIN_DETECTIONS = 50
 _MIN_IN_BIN = 20

@@ -15,7 +15,8 @@ from simgap.tasks.detection.explain.paired_objects import PairedObjects
 from simgap.tasks.detection.explain.rules import Limit
 from simgap.tasks.detection.kernels import COUNTED, FALSE, REGION, SPARE
 from simgap.tasks.detection.label_rules import IN_PIXELS, TRAITS, Skip, redrawn
-from simgap.tasks.detection.matching import COUNTS, Matches, corners, nearest
+from simgap.tasks.detection.matching import COUNTS, Matches
+from simgap.tasks.detection.overlaps import corners, nearest
 
 _IS_FALSE = (pl.col("class_id") >= 0) & (pl.col("outcome") == FALSE)
 _SOME_ORPHANS = 0.2

@@ -11,7 +11,8 @@ from simgap.tasks.detection.explain.audit import conspicuous, unpaired
 from simgap.tasks.detection.explain.label_pair import LabelPair
 from simgap.tasks.detection.explain.paired_objects import PairedObjects
 from simgap.tasks.detection.kernels import FALSE, HIT, REGION
-from simgap.tasks.detection.matching import DETECTED, nearest
+from simgap.tasks.detection.matching import DETECTED
+from simgap.tasks.detection.overlaps import nearest
 
 _LISTED, _SHOWN = 10, 2
 
